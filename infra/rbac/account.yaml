@@ -1,0 +1,33 @@
+# The identity that certfleet uses in a cluster. It can do nothing until it is bound:
+# apply all-namespaces.yaml once, or one-namespace.yaml in each namespace.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: certfleet
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: certfleet
+  namespace: certfleet
+automountServiceAccountToken: false
+---
+# Kubernetes fills this in with a token that lasts until the Secret is deleted.
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: certfleet-token
+  namespace: certfleet
+  annotations:
+    kubernetes.io/service-account.name: certfleet
+---
+# RBAC cannot select by type, so this covers every Secret wherever it is bound, not only TLS Secrets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: certfleet
+rules:
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, patch]

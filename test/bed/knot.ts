@@ -1,0 +1,97 @@
+import { randomBytes } from 'node:crypto';
+import { Resolver } from 'node:dns/promises';
+import { mkdtemp, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Child, freePort, start } from './processes.ts';
+import type { Program } from './programs.ts';
+
+export const ZONE = 'example.test';
+
+export interface Knot {
+  address: string;
+  /** The settings of a solver that the server accepts at present. */
+  solver(): Record<string, unknown>;
+  txt(name: string): Promise<string[]>;
+  /** From now on the server accepts only a new TSIG key. */
+  replaceKey(): Promise<void>;
+  stop(): Promise<unknown>;
+}
+
+/** An authoritative DNS server for `ZONE` that takes RFC 2136 updates. */
+export async function startKnot(program: Program, parent: string): Promise<Knot> {
+  const folder = await mkdtemp(join(parent, 'knot-'));
+  const port = await freePort();
+  const address = `127.0.0.1:${port}`;
+  await writeFile(
+    join(folder, `${ZONE}.zone`),
+    `$TTL 1\n@ SOA ns hostmaster 1 60 60 60 1\n@ NS ns\nns A 127.0.0.1\n`,
+  );
+
+  // A new resolver each time, since one that is kept may answer from its cache.
+  const resolver = (): Resolver => {
+    const fresh = new Resolver({ timeout: 1000, tries: 3 });
+    fresh.setServers([address]);
+    return fresh;
+  };
+  let keySecret = '';
+  const launch = async (): Promise<Child> => {
+    keySecret = randomBytes(32).toString('base64');
+    await writeFile(join(folder, 'knot.conf'), configuration(folder, port, keySecret));
+    const launched = start(program.path, ['--config', join(folder, 'knot.conf')], { env: program.env });
+    await launched.ready(() => resolver().resolveSoa(ZONE));
+    return launched;
+  };
+  let child = await launch();
+
+  return {
+    address,
+    solver: () => ({
+      type: 'rfc2136',
+      zones: [ZONE],
+      server: address,
+      keyName: 'acme.',
+      keyAlgorithm: 'hmac-sha256',
+      keySecret,
+    }),
+    async txt(name) {
+      try {
+        return (await resolver().resolveTxt(name)).map((parts) => parts.join('')).sort();
+      } catch (error) {
+        if (['ENOTFOUND', 'ENODATA'].includes(String((error as NodeJS.ErrnoException).code))) return [];
+        throw error;
+      }
+    },
+    async replaceKey() {
+      await child.stop('SIGTERM');
+      child = await launch();
+    },
+    stop: () => child.stop(),
+  };
+}
+
+function configuration(folder: string, port: number, keySecret: string): string {
+  return `
+server:
+  listen: 127.0.0.1@${port}
+  rundir: "${folder}"
+database:
+  storage: "${folder}"
+log:
+  - target: stderr
+    any: warning
+key:
+  - id: acme.
+    algorithm: hmac-sha256
+    secret: ${keySecret}
+acl:
+  - id: acme
+    key: acme.
+    action: update
+zone:
+  - domain: ${ZONE}
+    storage: "${folder}"
+    acl: acme
+    zonefile-sync: -1
+    journal-content: none
+`;
+}

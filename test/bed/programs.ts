@@ -1,0 +1,128 @@
+import { existsSync } from 'node:fs';
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { unpackConda, unpackDebian } from './package-managers.ts';
+import { run } from './processes.ts';
+
+export interface Program {
+  path: string;
+  env: Record<string, string>;
+}
+
+interface Recipe {
+  versionArguments: string[];
+  /** The oldest major and minor version that the tests are known to work with. */
+  oldest: [number, number];
+  /** Tried in order. Each fills the folder that it is given. */
+  sources: ((folder: string) => Promise<void>)[];
+  linux: string;
+  macos: string;
+}
+
+const RECIPES = {
+  etcd: {
+    versionArguments: ['--version'],
+    oldest: [3, 4],
+    // Debian's comes first because kube-apiserver cannot serve lists from its cache on conda-forge's 3.4.
+    sources: [(folder) => unpackDebian(folder, 'etcd-server', 'trixie'), (folder) => unpackConda(folder, 'etcd')],
+    linux: 'apt install etcd-server',
+    macos: 'brew install etcd',
+  },
+  'kube-apiserver': {
+    versionArguments: ['--version'],
+    oldest: [1, 30],
+    sources: [(folder) => unpackConda(folder, 'kubernetes-server=1.34')],
+    linux: 'install micromamba, or put kube-apiserver from a Kubernetes release on PATH',
+    macos: 'brew install micromamba, or build it from the Kubernetes source with `make kube-apiserver`',
+  },
+  kubectl: {
+    versionArguments: ['version', '--client'],
+    oldest: [1, 30],
+    sources: [(folder) => unpackConda(folder, 'kubernetes-client=1.34')],
+    linux: 'install micromamba, or put kubectl on PATH',
+    macos: 'brew install kubectl',
+  },
+  pebble: {
+    versionArguments: ['-version'],
+    oldest: [2, 8],
+    sources: [(folder) => unpackDebian(folder, 'pebble', 'sid')],
+    linux: 'put pebble from a release of letsencrypt/pebble on PATH',
+    macos: 'put pebble from a release of letsencrypt/pebble on PATH',
+  },
+  knotd: {
+    versionArguments: ['--version'],
+    oldest: [3, 1],
+    sources: [(folder) => unpackDebian(folder, 'knot')],
+    linux: 'apt install knot, or dnf install knot',
+    macos: 'brew install knot',
+  },
+} satisfies Record<string, Recipe>;
+
+export type ProgramName = keyof typeof RECIPES;
+export type Programs = Record<ProgramName, Program>;
+
+const CACHE = fileURLToPath(new URL('../../.cache/bed', import.meta.url));
+
+/** Finds or installs every program. `missing` explains each one that could not be had, and how to get it. */
+export async function findPrograms(
+  progress: (line: string) => void,
+): Promise<{ programs: Programs; missing?: undefined } | { programs?: undefined; missing: string }> {
+  const found: Partial<Programs> = {};
+  const missing: string[] = [];
+  for (const name of Object.keys(RECIPES) as ProgramName[]) {
+    try {
+      found[name] = inFolder(name, join(CACHE, name)) ?? (await onPath(name)) ?? (await install(name, progress));
+    } catch (error) {
+      const { linux, macos } = RECIPES[name];
+      missing.push(`${name} could not be installed: ${messageOf(error)}\n  Linux: ${linux}\n  macOS: ${macos}`);
+    }
+  }
+  return missing.length > 0 ? { missing: missing.join('\n') } : { programs: found as Programs };
+}
+
+async function onPath(name: ProgramName): Promise<Program | undefined> {
+  const { versionArguments, oldest } = RECIPES[name];
+  for (const folder of (process.env.PATH ?? '').split(delimiter)) {
+    const path = join(folder, name);
+    if (!existsSync(path)) continue;
+    // One that cannot state its version is too old, or another program of the same name.
+    const output = await run(path, versionArguments).catch(() => '');
+    const [, major, minor] = /(\d+)\.(\d+)/.exec(output) ?? [];
+    if ((Number(major) - oldest[0] || Number(minor) - oldest[1]) >= 0) return { path, env: {} };
+  }
+  return undefined;
+}
+
+function inFolder(name: ProgramName, folder: string): Program | undefined {
+  const path = ['bin', 'usr/bin', 'usr/sbin'].map((bin) => join(folder, bin, name)).find((file) => existsSync(file));
+  if (!path) return undefined;
+  const triplet = `${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
+  return { path, env: { LD_LIBRARY_PATH: ['usr/lib', 'lib'].map((lib) => join(folder, lib, triplet)).join(':') } };
+}
+
+async function install(name: ProgramName, progress: (line: string) => void): Promise<Program> {
+  progress(`Installing ${name} into .cache/bed …`);
+  await mkdir(CACHE, { recursive: true });
+  // The folder gets its real name last, so that an interrupted download is never taken for a program.
+  const draft = join(CACHE, `${name}.${process.pid}`);
+  const reasons: string[] = [];
+  for (const source of RECIPES[name].sources) {
+    try {
+      await source(draft);
+      const drafted = inFolder(name, draft);
+      if (!drafted) throw new Error('the package does not hold it');
+      await run(drafted.path, RECIPES[name].versionArguments, { env: drafted.env });
+      await rename(draft, join(CACHE, name));
+      return inFolder(name, join(CACHE, name)) as Program;
+    } catch (error) {
+      reasons.push(messageOf(error));
+      await rm(draft, { recursive: true, force: true });
+    }
+  }
+  throw new Error(reasons.join('; '));
+}
+
+function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
