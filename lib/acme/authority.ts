@@ -1,0 +1,107 @@
+import acme from 'acme-client';
+import { z } from 'zod';
+import { Failure, isFailure } from '../failure.ts';
+import { retryAfter } from '../http.ts';
+import type { AccountSettings, AcmeOrder, CertificateAuthority } from '../ports.ts';
+import { describeProblem, Problem } from './problems.ts';
+import { type AcmeReply, createSessions } from './session.ts';
+
+const Account = z.object({ contact: z.array(z.string()).nullish() });
+
+const Order = z.object({
+  status: z.enum(['pending', 'ready', 'processing', 'valid', 'invalid']).catch('invalid'),
+  authorizations: z.array(z.url()).max(200),
+  finalize: z.url(),
+  certificate: z.string().optional(),
+  error: Problem.nullish(),
+});
+
+const Authorization = z.object({
+  identifier: z.object({ value: z.string() }),
+  status: z.string(),
+  challenges: z
+    .array(z.object({ type: z.string(), url: z.url(), status: z.string(), token: z.string().optional(), error: Problem.nullish() }))
+    .nullish(),
+});
+
+type Challenge = Parameters<acme.Client['getChallengeKeyAuthorization']>[0];
+
+export function createAuthority(account: AccountSettings): CertificateAuthority {
+  const open = createSessions(account);
+
+  return {
+    async register(signal) {
+      const { api } = open(signal);
+      const contact = account.email ? [`mailto:${account.email}`] : undefined;
+      const reply = await api.createAccount({ termsOfServiceAgreed: true, contact }).catch((error: unknown) => {
+        throw isFailure(error, 'CaRefused') ? new Failure('CaAccountRefused', error.message) : error;
+      });
+      const url = locationOf(reply);
+      const existed = reply.status === 200;
+      if (existed && contact && parse(Account, reply).contact?.join() !== contact.join()) await api.updateAccount({ contact });
+      return url;
+    },
+
+    async createOrder(names, signal) {
+      const identifiers = names.map((value) => ({ type: 'dns', value }));
+      const reply = await open(signal).api.apiResourceRequest('newOrder', { identifiers, profile: account.profile });
+      return toOrder(locationOf(reply), reply);
+    },
+
+    async getOrder(url, signal) {
+      const session = open(signal);
+      try {
+        return toOrder(url, await session.api.apiRequest(url, null));
+      } catch (error) {
+        // Only the status tells: Let's Encrypt calls a missing order "malformed".
+        if (session.lastStatus === 404) return undefined;
+        throw error;
+      }
+    },
+
+    async getAuthorization(url, signal) {
+      const session = open(signal);
+      const { identifier, status, challenges } = parse(Authorization, await session.api.apiRequest(url, null));
+      const offered = challenges?.find(({ type }) => type === 'dns-01');
+      const error = challenges?.find((challenge) => challenge.error)?.error;
+      const challenge = offered && {
+        url: offered.url,
+        status: offered.status,
+        txt: await session.getChallengeKeyAuthorization(offered as Challenge),
+      };
+      return { name: identifier.value, status, challenge, problem: error ? describeProblem(error) : undefined };
+    },
+
+    async answerChallenge(url, signal) {
+      await open(signal).api.apiRequest(url, {});
+    },
+
+    async finalize(order, names, privateKey, signal) {
+      // No common name: it is optional, and a long host name does not fit in one.
+      const [, request] = await acme.crypto.createCsr({ altNames: names }, privateKey);
+      const csr = acme.crypto.getPemBodyAsB64u(request);
+      return toOrder(order.url, await open(signal).api.apiRequest(order.finalize, { csr }));
+    },
+
+    async download(order, signal) {
+      if (!order.certificate) throw new Failure('CaUnavailable', 'The CA called an order valid, but gave no certificate.');
+      return String(await open(signal).getCertificate({ ...order, identifiers: [] }, account.preferredChain));
+    },
+  };
+}
+
+function toOrder(url: string, reply: AcmeReply): AcmeOrder {
+  const { error, ...order } = parse(Order, reply);
+  return { ...order, url, problem: error ? describeProblem(error) : undefined, pollAt: retryAfter(reply.headers, Date.now()) };
+}
+
+function locationOf({ headers: { location } }: AcmeReply): string {
+  if (!location) throw new Failure('CaUnavailable', "The CA's reply has no Location header.");
+  return location;
+}
+
+function parse<T>(schema: z.ZodType<T>, { data }: AcmeReply): T {
+  const result = schema.safeParse(data);
+  if (!result.success) throw new Failure('CaUnavailable', `The CA's reply is malformed: ${z.prettifyError(result.error)}`);
+  return result.data;
+}

@@ -1,0 +1,25 @@
+import { sha256 } from './pki/digest.ts';
+import type { Key, SecretName } from './records.ts';
+
+/** Where each record lives. Only settings, which change rarely, share a group across the fleet. */
+export const keys = {
+  issuer: (name: string): Key<'issuer'> => ({ kind: 'issuer', group: 'all', name }),
+  cluster: (name: string): Key<'cluster'> => ({ kind: 'cluster', group: 'all', name }),
+  brake: (): Key<'brake'> => ({ kind: 'brake', group: 'all', name: '-' }),
+  pulse: (): Key<'pulse'> => ({ kind: 'pulse', group: 'all', name: '-' }),
+  scan: (clusterId: string): Key<'scan'> => ({ kind: 'scan', group: clusterId, name: '-' }),
+  target: (clusterId: string, { namespace, secret }: SecretName): Key<'target'> => ({
+    kind: 'target',
+    group: clusterId,
+    name: `${namespace}/${secret}`,
+  }),
+  lineage: (id: string): Key<'lineage'> => ({ kind: 'lineage', group: id, name: '-' }),
+  pair: (lineageId: string, name: string): Key<'pair'> => ({ kind: 'pair', group: lineageId, name }),
+  lock: (id: string): Key<'lock'> => ({ kind: 'lock', group: id, name: '-' }),
+};
+
+/** Derived from the Secret's name, so one that is deleted and made again finds its certificate and its backoff. */
+export function lineageIdOf({ group, name }: Key<'target'>): string {
+  return sha256(`${group}/${name}`).slice(0, 32);
+}
+

@@ -1,0 +1,88 @@
+import type { Agent, RequestOptions } from 'node:https';
+// The package's entry point loads every generated API class, and none of them is needed.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { Failure, messageOf } from '../failure.ts';
+import { exchange, type HttpReply, KEEP_ALIVE, parseJson, retryAfter } from '../http.ts';
+import type { FailureCode } from '../reasons.ts';
+import type { Connection } from '../settings.ts';
+import { SECOND } from '../time.ts';
+
+export interface Call {
+  method: 'GET' | 'POST' | 'PATCH';
+  path: string;
+  accept?: string;
+  body?: unknown;
+  /** Error statuses that the caller handles itself. */
+  expect?: number[];
+}
+
+export type Transport = <T>(call: Call, signal: AbortSignal) => Promise<{ status: number; body: T }>;
+
+const TLS_ERROR = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
+const CLIENT_CERTIFICATE_ERROR = /ALERT_(BAD_CERTIFICATE|UNKNOWN_CA|CERTIFICATE)/;
+
+/**
+ * client-node sets up TLS, the proxy and the credential. The requests are our own, because its generated calls open
+ * a connection each, have no deadline, and quote reply bodies in their errors.
+ */
+export async function createTransport(connection: Connection<string>): Promise<Transport> {
+  const { agent, headers } = await requestOptions(connection);
+  const server = connection.server.replace(/\/+$/, '');
+
+  return async <T>({ method, path, accept = 'application/json', body, expect = [] }: Call, signal: AbortSignal) => {
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const request = {
+      method,
+      url: server + path,
+      headers: { ...headers, accept, 'content-type': type },
+      body: JSON.stringify(body),
+      agent,
+      timeout: 30 * SECOND,
+      largestReply: 64 * 2 ** 20,
+    };
+    const reply = await exchange(request, signal).catch((error: NodeJS.ErrnoException) => {
+      signal.throwIfAborted();
+      throw new Failure(networkCode(String(error.code)), `Could not connect to ${server}: ${messageOf(error)}`);
+    });
+    const parsed = parseJson(reply.text) as { apiVersion?: string; message?: string } | undefined;
+    if (expect.includes(reply.status) || (reply.status < 300 && parsed?.apiVersion)) {
+      return { status: reply.status, body: parsed as T };
+    }
+    const words = parsed?.apiVersion ? String(parsed.message) : 'the reply is not from a Kubernetes API server';
+    const code = parsed?.apiVersion || reply.status === 401 ? statusCode(reply, method, words) : 'ClusterUnreachable';
+    throw new Failure(code, `${server} answered ${reply.status}: ${words}`, retryAfter(reply.headers, Date.now()));
+  };
+}
+
+/** Built from fields, never from a caller's kubeconfig, which can run commands. */
+async function requestOptions(connection: Connection<string>): Promise<{ agent: Agent; headers: object }> {
+  const { server, caBundle, tlsServerName, proxyUrl } = connection;
+  const base64 = (pem: string): string => Buffer.from(pem).toString('base64');
+  const credential =
+    connection.type === 'token'
+      ? { token: connection.token }
+      : { certData: base64(connection.certificate), keyData: base64(connection.key) };
+  const skipTLSVerify = server.startsWith('http:');
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    { name: 'cluster', server, caData: caBundle && base64(caBundle), tlsServerName, proxyUrl, skipTLSVerify },
+    { name: 'certfleet', ...credential },
+  );
+  const options: RequestOptions = { timeout: KEEP_ALIVE.timeout };
+  await config.applyToHTTPSOptions(options);
+  // The agent takes no keep-alive option on its way through client-node.
+  const agent = Object.assign(options.agent as Agent, { keepAlive: true });
+  return { agent, headers: options.headers ?? {} };
+}
+
+function networkCode(code: string): FailureCode {
+  if (CLIENT_CERTIFICATE_ERROR.test(code)) return 'ClusterCredentialRefused';
+  return TLS_ERROR.test(code) ? 'ClusterUntrusted' : 'ClusterUnreachable';
+}
+
+function statusCode({ status }: HttpReply, method: string, words: string): FailureCode {
+  if (status === 401) return 'ClusterCredentialRefused';
+  // RBAC and admission both answer 403. The wording picks the advice, and the two are retried alike.
+  if (status === 403 && (method !== 'PATCH' || words.includes('cannot patch resource'))) return 'ClusterForbidden';
+  return method === 'PATCH' && status < 500 && status !== 429 ? 'SecretWriteRefused' : 'ClusterUnreachable';
+}

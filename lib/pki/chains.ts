@@ -1,0 +1,33 @@
+import { X509Certificate } from 'node:crypto';
+import { rootCertificates } from 'node:tls';
+
+const LONGEST_CHAIN = 10;
+
+/** The certificates in PEM text, in their order. Gives none if any of them is damaged. */
+export function readChain(pem: string): X509Certificate[] {
+  const blocks = [...pem.matchAll(/-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g)];
+  try {
+    return blocks.map(([, body = '']) => new X509Certificate(Buffer.from(body, 'base64')));
+  } catch {
+    return [];
+  }
+}
+
+let publicRoots: X509Certificate[] | undefined;
+
+/** Whether signatures lead from the leaf to a root. Dates play no part: an expired certificate is still a public one. */
+export function leadsToRoot(
+  leaf: X509Certificate,
+  chain: X509Certificate[],
+  roots = (publicRoots ??= rootCertificates.map((pem) => new X509Certificate(pem))),
+): boolean {
+  const intermediates = chain.slice(0, LONGEST_CHAIN).filter((certificate) => certificate.ca);
+  const reached = new Set([leaf]);
+  for (const child of reached) {
+    const signs = (parent: X509Certificate): boolean =>
+      parent.subject === child.issuer && child.verify(parent.publicKey);
+    if (roots.some(signs)) return true;
+    for (const parent of intermediates.filter(signs)) reached.add(parent);
+  }
+  return false;
+}

@@ -1,0 +1,84 @@
+import type { X509Certificate } from 'node:crypto';
+import { leadsToRoot, readChain } from './chains.ts';
+import { sha256 } from './digest.ts';
+import { type KeyKind, keyMatches, kindOf, readKey } from './private-keys.ts';
+
+/** The bytes of a Secret's tls.crt and tls.key. */
+export interface PairBytes {
+  chain: Buffer;
+  key: Buffer;
+}
+
+export interface Leaf {
+  /** The SHA-256 of the DER. Serials are not unique, and anyone can copy one. */
+  fingerprint: string;
+  serial: string;
+  /** DNS names, as the certificate spells them. */
+  names: string[];
+  notBefore: number;
+  notAfter: number;
+  keyKind?: KeyKind;
+  publiclyTrusted: boolean;
+  /** What it has that an ACME server certificate for its names would not. */
+  specialUse?: string;
+}
+
+export type Defect = 'Empty' | 'TooLarge' | 'BadCertificate' | 'BadKey' | 'KeyMismatch';
+
+/** With no defect, there is a leaf and the key is its key. */
+export interface Contents {
+  leaf?: Leaf;
+  defect?: Defect;
+}
+
+/** A pair must fit in one table item after sealing, or it could not be kept when it is replaced. */
+const LARGEST_PAIR = 128 * 1024;
+/** Over any CA's limit, so a list that was cut here is refused rather than ordered short. */
+const MOST_NAMES_KEPT = 256;
+const SERVER_USES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
+
+/** Classifies any bytes whatever. Never throws. */
+export function readContents({ chain, key }: PairBytes): Contents {
+  if (chain.length + key.length > LARGEST_PAIR) return { defect: 'TooLarge' };
+  const text = chain.toString('latin1');
+  if (text.trim() === '') return { defect: 'Empty' };
+  try {
+    const certificates = readChain(text);
+    const privateKey = readKey(key);
+    const matching = privateKey && certificates.find(({ publicKey }) => keyMatches(privateKey, publicKey));
+    const certificate = matching ?? certificates.find(({ ca }) => !ca) ?? certificates[0];
+    if (!certificate) return { defect: 'BadCertificate' };
+    const leaf = describe(certificate, certificates);
+    if (Number.isNaN(leaf.notBefore + leaf.notAfter)) return { defect: 'BadCertificate' };
+    return matching ? { leaf } : { leaf, defect: privateKey ? 'KeyMismatch' : 'BadKey' };
+  } catch {
+    // OpenSSL decodes a certificate's fields lazily, so damage can surface in any getter.
+    return { defect: 'BadCertificate' };
+  }
+}
+
+function describe(certificate: X509Certificate, chain: X509Certificate[]): Leaf {
+  // Node quotes an entry that holds a comma and escapes the comma, so splitting cannot be fooled.
+  const entries = certificate.subjectAltName?.split(', ') ?? [];
+  const hosts = entries.filter((entry) => entry.startsWith('DNS:')).map((entry) => entry.slice(4));
+  const commonName = /^CN=([\w*-]+(?:\.[\w-]+)+)$/m.exec(certificate.subject ?? '')?.[1];
+  const names = entries.length === 0 && commonName ? [commonName] : hosts;
+  return {
+    fingerprint: sha256(certificate.raw),
+    serial: certificate.serialNumber.toLowerCase().slice(0, 64),
+    names: names.slice(0, MOST_NAMES_KEPT).map((name) => name.slice(0, 256)),
+    notBefore: Date.parse(certificate.validFrom),
+    notAfter: Date.parse(certificate.validTo),
+    keyKind: kindOf(certificate.publicKey),
+    publiclyTrusted: leadsToRoot(certificate, chain),
+    specialUse: specialUse(certificate, hosts.length, entries.length),
+  };
+}
+
+function specialUse(certificate: X509Certificate, hosts: number, entries: number): string | undefined {
+  // `openssl req -x509` marks its server certificates as CAs, so host names overrule the flag.
+  if (certificate.ca && hosts === 0) return 'is a CA certificate';
+  if (entries > hosts) return 'has IP, URI or e-mail names';
+  const uses = certificate.keyUsage as string[] | undefined;
+  return uses && !uses.some((use) => SERVER_USES.includes(use)) ? 'is not for servers' : undefined;
+}

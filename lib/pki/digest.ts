@@ -1,0 +1,10 @@
+import { createHash } from 'node:crypto';
+
+export function sha256(data: string | Buffer): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+/** A number from 0 up to 1 that looks random but is always the same for one seed. */
+export function share(seed: string): number {
+  return Number.parseInt(sha256(seed).slice(0, 8), 16) / 2 ** 32;
+}

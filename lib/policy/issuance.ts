@@ -1,0 +1,51 @@
+import { readChain } from '../pki/chains.ts';
+import { type Leaf, type PairBytes, readContents } from '../pki/contents.ts';
+import { sha256 } from '../pki/digest.ts';
+import type { Lineage, Order, Target, Wanted } from '../records.ts';
+import { DAY, MINUTE } from '../time.ts';
+import type { Renew } from './decide.ts';
+import { sameNames } from './names.ts';
+import { backoffDelay, CLOCK_SKEW, renewalTime } from './timing.ts';
+
+/** The certificate already in hand, if delivering it would do as well as ordering. */
+export function storedAnswer({ current }: Lineage, target: Target, decision: Renew, now: number): Leaf | undefined {
+  if (!current) return undefined;
+  const { leaf, issuer } = current;
+  const { wanted, cause } = decision;
+  const suits = sameNames(leaf.names, wanted.names) && leaf.keyKind === wanted.keyKind;
+  // An operator who asks for a renewal wants a certificate that the Secret has not had before.
+  const stale = cause === 'Requested' && target.delivered?.fingerprint === leaf.fingerprint;
+  return suits && wanted.issuers.includes(issuer) && now < renewalTime(leaf) && !stale ? leaf : undefined;
+}
+
+/** The leaf of a pair that is safe to write, or what is wrong with it. */
+export function checkPair(pair: PairBytes, names: string[], now: number): Leaf | string {
+  const { leaf, defect } = readContents(pair);
+  if (!leaf || defect) return `it is not a usable pair (${defect})`;
+  if (sha256(readChain(pair.chain.toString())[0]?.raw ?? '') !== leaf.fingerprint) return 'its leaf is not first';
+  if (!sameNames(leaf.names, names)) return 'its names are not those wanted';
+  if (leaf.notBefore > now + CLOCK_SKEW) return 'it is not valid yet';
+  return leaf.notAfter <= now ? 'it has expired' : leaf;
+}
+
+export function canResume(order: Order, wanted: Wanted, accountUrl: string): boolean {
+  return order.accountUrl === accountUrl && order.keyKind === wanted.keyKind && sameNames(order.names, wanted.names);
+}
+
+/** The lineage's early reissues of the past day, counting one made now if it would be early. */
+export function earlyReissuesWith({ current, earlyReissues }: Lineage, now: number): number[] {
+  const recent = earlyReissues.filter((at) => at > now - DAY);
+  if (!current) return recent;
+  // The floor catches a CA whose certificates are due as soon as they arrive.
+  const expectedUse = Math.max(15 * MINUTE, (current.leaf.notAfter - current.leaf.notBefore) / 3);
+  return now < current.obtainedAt + expectedUse ? [...recent, now] : recent;
+}
+
+/** From the third early reissue in a day they back off like failures, so neither a tenant nor a CA can make a loop. */
+export function reissueTime(lineage: Lineage, now: number): number {
+  const { current } = lineage;
+  const reissues = earlyReissuesWith(lineage, now);
+  if (!current || reissues.length < 3 || reissues.at(-1) !== now) return 0;
+  const { obtainedAt, leaf } = current;
+  return obtainedAt + backoffDelay(reissues.length - 2, leaf.notAfter, obtainedAt, leaf.fingerprint);
+}

@@ -1,0 +1,52 @@
+import { domainToASCII } from 'node:url';
+
+export const MOST_NAMES = 100;
+
+const LABEL = /^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$/;
+
+/** The one spelling of a host name or wildcard, or undefined if it is neither. */
+export function normalizeName(text: string): string | undefined {
+  const trimmed = text.trim();
+  const wildcard = trimmed.startsWith('*.') ? '*.' : '';
+  const host = trimmed.slice(wildcard.length);
+  // domainToASCII parses URL hosts: it would decode "%2e", drop tabs, and stop at a slash.
+  if (/[^\w.\u0080-\uffff-]/.test(host)) return undefined;
+  const labels = domainToASCII(host).replace(/\.$/, '').split('.');
+  const name = wildcard + labels.join('.');
+  const isAddress = /^\d+$/.test(labels.at(-1) ?? '');
+  return labels.every((label) => LABEL.test(label)) && !isAddress && name.length <= 253 ? name : undefined;
+}
+
+/** The one spelling of a set of names. Let's Encrypt refuses a name beside the wildcard that covers it. */
+export function normalizeNames(texts: string[]): { names: string[]; invalid: string[] } {
+  const valid = new Set<string>();
+  const invalid: string[] = [];
+  for (const text of texts) {
+    const name = normalizeName(text);
+    if (name?.includes('.')) valid.add(name);
+    else invalid.push(text);
+  }
+  const isCovered = (name: string): boolean => !isWildcard(name) && valid.has(name.replace(/^[^.]+/, '*'));
+  return { names: [...valid].filter((name) => !isCovered(name)).sort(), invalid };
+}
+
+export function sameNames(left: string[], right: string[]): boolean {
+  return normalizeNames(left).names.join() === normalizeNames(right).names.join();
+}
+
+export function isWildcard(name: string): boolean {
+  return name.startsWith('*.');
+}
+
+/** Compares whole labels: evil-example.com is not within example.com. */
+export function isWithin(name: string, domain: string): boolean {
+  return name === domain || name.endsWith(`.${domain}`);
+}
+
+/** The entry with the longest zone that holds the name. */
+export function longestZone<T extends { zones: string[] }>(entries: T[], name: string): T | undefined {
+  const matches = entries.flatMap((entry) =>
+    entry.zones.filter((zone) => isWithin(name, zone)).map((zone) => ({ entry, zone })),
+  );
+  return matches.sort((a, b) => b.zone.length - a.zone.length)[0]?.entry;
+}

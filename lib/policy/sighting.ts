@@ -1,0 +1,55 @@
+import { type PairBytes, readContents } from '../pki/contents.ts';
+import type { SecretName, Sighting, Target } from '../records.ts';
+import { type Markers, ownerOf } from './owners.ts';
+
+export interface SecretVersion extends SecretName {
+  uid: string;
+  resourceVersion: string;
+}
+
+/** A TLS Secret as read from a cluster. Even its annotations can hold the key, so it is never stored or logged. */
+export interface Secret extends SecretVersion, Markers {
+  immutable: boolean;
+  pair: PairBytes;
+}
+
+export const INSTALLATION_ANNOTATION = 'certfleet/installation';
+
+/** Takes from a Secret the little that decisions need. */
+export function sight(secret: Secret, now: number): Sighting {
+  const annotation = (name: string, longest = 256): string | undefined => secret.annotations[name]?.slice(0, longest);
+  return {
+    at: now,
+    uid: secret.uid,
+    resourceVersion: secret.resourceVersion,
+    annotations: {
+      renew: annotation('certfleet/renew'),
+      // A list that is cut here is refused for its length or its last name, and never ordered short.
+      names: secret.annotations['certfleet/names']?.replace(/^([\s\S]{32000})[\s\S]+/, '$1,…'),
+      key: annotation('certfleet/key'),
+      issuer: annotation('certfleet/issuer'),
+      installation: annotation(INSTALLATION_ANNOTATION),
+      tlsAcme: annotation('kubernetes.io/tls-acme'),
+    },
+    owner: ownerOf(secret),
+    immutable: secret.immutable || undefined,
+    ...readContents(secret.pair),
+  };
+}
+
+export function isSameVersion(seen: Sighting | undefined, version: Pick<Sighting, 'uid' | 'resourceVersion'>): boolean {
+  return seen?.uid === version.uid && seen.resourceVersion === version.resourceVersion;
+}
+
+/** Records a sighting. Seeing the certificate that was on its way completes that delivery, whoever sees it. */
+export function observe(target: Target, seen: Sighting): Target {
+  const observed = { ...target, unreadable: undefined, seen: isSameVersion(target.seen, seen) ? target.seen : seen };
+  if (!target.delivering || seen.defect || seen.leaf?.fingerprint !== target.delivering) return observed;
+  return {
+    ...observed,
+    delivering: undefined,
+    delivered: { fingerprint: target.delivering, at: seen.at },
+    request: undefined,
+    setback: undefined,
+  };
+}

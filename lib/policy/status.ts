@@ -1,0 +1,51 @@
+import type { Cluster, Scan, Status, Summary, Target } from '../records.ts';
+import { HOUR, parseDuration } from '../time.ts';
+import { type Context, decide, type Decision } from './decide.ts';
+import { setbackOf } from './plan.ts';
+import { hasCome, isLeased } from './waking.ts';
+
+/** No scan comes sooner than a tick. */
+export function scanInterval(cluster: Cluster, tickInterval: number): number {
+  return Math.max(parseDuration(cluster.settings.scanInterval), tickInterval);
+}
+
+/** Worked out when asked, so it turns true even when nothing at all is running. */
+export function isStale(cluster: Cluster, scan: Scan | undefined, tickInterval: number, now: number): boolean {
+  return now > (scan?.completeAt ?? cluster.createdAt) + 3 * scanInterval(cluster, tickInterval);
+}
+
+export function statusOf(target: Target, decision: Decision, stale: boolean, now: number): Status {
+  const { seen, request, unreadable } = target;
+  const wanting = decision.action === 'renew';
+  if (hasCome(seen?.leaf?.notAfter, now)) return 'expired';
+  if (stale) return 'stale';
+  if (unreadable || (wanting && setbackOf(target, now))) return 'failing';
+  if (wanting && (request || isLeased(target, now) || (target.queuedUntil ?? 0) > now)) return 'renewing';
+  if (seen?.defect) return 'invalid';
+  return wanting ? 'due' : 'ok';
+}
+
+export function summarize(targets: Target[], context: Context, now: number): Summary {
+  const summary: Summary = { unmanaged: 0, managed: {}, expiries: {} };
+  for (const target of targets) {
+    const decision = decide(target, context, now);
+    if (decision.action === 'leave') {
+      summary.unmanaged++;
+      continue;
+    }
+    const status = statusOf(target, decision, false, now);
+    summary.managed[status] = (summary.managed[status] ?? 0) + 1;
+    if (target.seen?.leaf) {
+      const hour = Math.floor(target.seen.leaf.notAfter / HOUR) * HOUR;
+      summary.expiries[hour] = (summary.expiries[hour] ?? 0) + 1;
+    }
+  }
+  return summary;
+}
+
+/** How many of a summary's managed certificates have expired by then, to the hour. */
+export function expiringBy(summary: Summary | undefined, moment: number): number {
+  return Object.entries(summary?.expiries ?? {})
+    .filter(([hour]) => Number(hour) + HOUR <= moment)
+    .reduce((total, [, count]) => total + count, 0);
+}

@@ -1,0 +1,33 @@
+import type { Leaf } from '../pki/contents.ts';
+import { share } from '../pki/digest.ts';
+import type { Revisions, Setback, Sighting } from '../records.ts';
+import { DAY, HOUR, MINUTE } from '../time.ts';
+
+/** How far another machine's clock may run ahead of ours. */
+export const CLOCK_SKEW = 5 * MINUTE;
+
+/** The jitter is fixed per certificate. Drawing it afresh at each scan would pull every renewal to the earliest moment. */
+export function renewalTime({ fingerprint, notBefore, notAfter }: Leaf): number {
+  const lifetime = notAfter - notBefore;
+  const fraction = lifetime < 10 * DAY ? 1 / 2 : 2 / 3;
+  return Math.round(notBefore + lifetime * (fraction - 0.03 * share(fingerprint)));
+}
+
+/** When a Secret stops being of use: at expiry, or as soon as it was seen without a working pair. */
+export function deadlineOf(seen: Sighting | undefined, now: number): number {
+  return seen?.leaf && !seen.defect ? seen.leaf.notAfter : (seen?.at ?? now);
+}
+
+/** 1, 4, 16, 64 minutes and so on, ±20%. The cap tightens as the deadline nears, and relaxes once all hope is gone. */
+export function backoffDelay(attempts: number, deadline: number, now: number, seed: string): number {
+  const abandoned = now >= deadline + 7 * DAY;
+  const cap = abandoned ? DAY : Math.min(DAY, Math.max(HOUR, (deadline - now) / 8));
+  const jitter = 0.8 + 0.4 * share(`${seed}/${attempts}`);
+  return Math.round(Math.min(cap, Math.min(cap, MINUTE * 4 ** (attempts - 1)) * jitter));
+}
+
+/** An operator's request, or a change of configuration, skips our own wait but never the other side's. */
+export function retryTime(setback: Setback, revisions: Revisions, requested: boolean): number {
+  const changed = Object.entries(revisions).some(([name, revision]) => setback.revisions[name] !== revision);
+  return Math.max(requested || changed ? 0 : setback.nextAttemptAt, setback.notBefore ?? 0);
+}

@@ -1,0 +1,164 @@
+// The only ways in which workflows touch the world. Every method that takes a signal stops when it fires, has a
+// deadline of its own besides, and reports what it understands as a Failure.
+import type { PairBytes } from './pki/contents.ts';
+import type { Permission } from './policy/rules.ts';
+import type { Secret, SecretVersion } from './policy/sighting.ts';
+import type { Key, Kind, Records, SecretName, WorkKind } from './records.ts';
+import type { Connection, IssuerSettings, Solver } from './settings.ts';
+
+export interface Row<K extends Kind> {
+  key: Key<K>;
+  /** Never repeats, even after the record is deleted and made again. */
+  version: string;
+  value: Records[K];
+}
+
+export interface Page<K extends Kind> {
+  rows: Row<K>[];
+  /** Pass it as `after` for the next page. The last page has none. */
+  next?: string;
+}
+
+export interface ListOptions {
+  prefix?: string;
+  after?: string;
+  limit?: number;
+}
+
+export type Lane = 'scan' | 'renewal';
+
+/** Reads see every write that came before them, except in `due`. */
+export interface Store {
+  get<K extends Kind>(key: Key<K>): Promise<Row<K> | undefined>;
+  /** Leaves out those that do not exist, and keeps no order. */
+  getMany<K extends Kind>(keys: Key<K>[]): Promise<Row<K>[]>;
+  list<K extends Kind>(kind: K, group: string, options?: ListOptions): Promise<Page<K>>;
+  /** Writes only if the record is at `version`, or absent when that is undefined. Gives undefined if it is not. */
+  put<K extends Kind>(key: Key<K>, value: Records[K], version: string | undefined): Promise<Row<K> | undefined>;
+  /** False if the record has changed. One that is already gone counts as deleted. */
+  delete(row: Pick<Row<Kind>, 'key' | 'version'>): Promise<boolean>;
+  /** Records whose wake time has come, at least the `limit` earliest. Only a hint: it may lag behind writes. */
+  due(lane: Lane, now: number, limit: number): Promise<Key<WorkKind>[]>;
+}
+
+/** A doorbell. Messages may be lost, late or repeated. */
+export interface Queue {
+  /** Throws if any message was not accepted. */
+  send(keys: Key<WorkKind>[]): Promise<void>;
+  /** Roughly how many messages are waiting or being worked on. */
+  backlog(): Promise<number>;
+}
+
+/** What a sealed value is, and what it belongs to. It is not secret, and AWS logs it. */
+export interface Binding {
+  kind: 'cluster-credential' | 'issuer-credential' | 'private-key';
+  subject: string;
+}
+
+export interface Sealer {
+  seal(plain: string, binding: Binding): Promise<string>;
+  /** Fails with SealBroken unless the binding is the one that it was sealed with. */
+  open(sealed: string, binding: Binding): Promise<string>;
+}
+
+/** Sees only Secrets of type kubernetes.io/tls, and keeps no cache. */
+export interface ClusterClient {
+  /** Yields pages, and ends normally only if the list was complete. A Secret may appear twice. */
+  listVersions(namespace: string | undefined, signal: AbortSignal): AsyncIterable<SecretVersion[]>;
+  /** The same, with bodies. */
+  listSecrets(namespace: string | undefined, signal: AbortSignal): AsyncIterable<Secret[]>;
+  /** Undefined only when the cluster itself says that there is no such TLS Secret. */
+  read(name: SecretName, signal: AbortSignal): Promise<Secret | undefined>;
+  /** Sets both keys and the annotations in one write, and keeps all else. Undefined if the Secret is not at `version`. */
+  write(version: SecretVersion, change: SecretChange, signal: AbortSignal): Promise<Secret | undefined>;
+  isAllowed(permission: Permission, signal: AbortSignal): Promise<boolean>;
+  hasCertManager(signal: AbortSignal): Promise<boolean>;
+}
+
+export interface SecretChange {
+  pair: PairBytes;
+  annotations: Record<string, string>;
+  /** Passes authorization and admission, and saves nothing. */
+  dryRun?: boolean;
+}
+
+export interface AcmeOrder {
+  url: string;
+  status: 'pending' | 'ready' | 'processing' | 'valid' | 'invalid';
+  authorizations: string[];
+  finalize: string;
+  certificate?: string;
+  problem?: string;
+  /** When the CA would like to be asked again. */
+  pollAt?: number;
+}
+
+export interface Authorization {
+  /** Without any leading `*.`. */
+  name: string;
+  status: string;
+  /** The dns-01 challenge, if the CA offers one. */
+  challenge?: { url: string; status: string; txt: string };
+  problem?: string;
+}
+
+/** One account at one CA. No method sleeps, and only a refused nonce is retried. */
+export interface CertificateAuthority {
+  /** Finds the account that has this key, or creates it. Gives its URL. */
+  register(signal: AbortSignal): Promise<string>;
+  /** May give an order that is already pending for these names. */
+  createOrder(names: string[], signal: AbortSignal): Promise<AcmeOrder>;
+  /** Undefined if the CA no longer knows it. */
+  getOrder(url: string, signal: AbortSignal): Promise<AcmeOrder | undefined>;
+  getAuthorization(url: string, signal: AbortSignal): Promise<Authorization>;
+  answerChallenge(url: string, signal: AbortSignal): Promise<void>;
+  finalize(order: AcmeOrder, names: string[], privateKey: string, signal: AbortSignal): Promise<AcmeOrder>;
+  /** The PEM chain of a valid order. */
+  download(order: AcmeOrder, signal: AbortSignal): Promise<string>;
+}
+
+export type AccountSettings = Omit<IssuerSettings<string>, 'solvers'> & { accountUrl?: string };
+
+export interface DnsProvider {
+  /** Proves that the credential is accepted for every zone, and changes nothing. */
+  check(signal: AbortSignal): Promise<void>;
+  /** Keeps other values at this name: a wildcard and its apex share it. Safe to repeat. */
+  addTxt(name: string, value: string, signal: AbortSignal): Promise<void>;
+  /** Removes this value alone, and succeeds if it was never added. */
+  removeTxt(name: string, value: string, signal: AbortSignal): Promise<void>;
+}
+
+export interface DnsLookup {
+  /** The addresses of the servers that a CA would ask about this name. */
+  authoritiesOf(name: string, signal: AbortSignal): Promise<string[]>;
+  /** Asks that one server, with no cache in between. */
+  txt(name: string, server: string, signal: AbortSignal): Promise<string[]>;
+}
+
+/** Makes clients from opened credentials. A client keeps its connections alive, so it is worth keeping. */
+export interface Drivers {
+  cluster(connection: Connection<string>): Promise<ClusterClient>;
+  authority(account: AccountSettings): Promise<CertificateAuthority>;
+  dnsProvider(solver: Solver<string>): Promise<DnsProvider>;
+  dnsLookup(): Promise<DnsLookup>;
+}
+
+export interface Clock {
+  now(): number;
+  /** Rejects with the signal's reason when that fires. */
+  sleep(duration: number, signal: AbortSignal): Promise<void>;
+}
+
+export type Log = Record<'info' | 'warn' | 'error', (message: string, fields: Record<string, unknown>) => void>;
+
+export interface Services {
+  /** Marks the Secrets that we write, so that two installations never fight over one. */
+  installation: string;
+  tickInterval: number;
+  store: Store;
+  queues: Record<Lane, Queue>;
+  sealer: Sealer;
+  drivers: Drivers;
+  clock: Clock;
+  log: Log;
+}

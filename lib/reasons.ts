@@ -1,0 +1,44 @@
+/** Why work failed, and what an operator does about it. Add a code only if the answer differs. */
+export const FAILURE_FIXES = {
+  ClusterUnreachable: "Check the cluster's address, and that the network lets certfleet reach it.",
+  ClusterUntrusted: 'Set caBundle to the CA of the API server, and tlsServerName if its certificate has another name.',
+  ClusterCredentialRefused: 'Make a new credential in the cluster, and apply the cluster again with it.',
+  ClusterForbidden: "Bind the certfleet role in the namespaces concerned, or narrow the cluster's namespaces.",
+  SecretWriteRefused: 'Let the admission policy or quota that the message names accept writes from certfleet.',
+  SecretContended: 'Find what keeps editing the Secret: kubectl get secret NAME -o yaml --show-managed-fields.',
+  CaUnavailable: "Check the issuer's directory and caBundle, and the CA's status page.",
+  CaRateLimited: 'Nothing: certfleet waits for as long as the CA asks. Look for other clients that spend the limit.',
+  CaAccountRefused: 'Apply the issuer again, with a valid eab or accountKey if the CA needs one.',
+  CaRefused: "Read the CA's words in the message, then correct the names or the issuer.",
+  ValidationFailed: 'Check that the solver updates the zone that the public sees, and that CAA records allow this CA.',
+  CertificateRejected: 'The CA sent a certificate that is not safe to write. If it does so again, change issuer.',
+  NoSolver: 'Add a solver to the issuer with a zone that holds this name.',
+  DnsProviderRefused: "Apply the issuer with the solver's present credential, and check that it may update the zone.",
+  DnsUnreachable: "Check the DNS server's address, and that certfleet can reach it over TCP.",
+  DnsNotPropagated: "Check zone transfers to the server named, or set the issuer's nameservers.",
+  ReissueLoop: "Find what keeps changing the Secret's names or key kind. A manual renewal skips the wait.",
+  SealBroken: 'Restore the sealing key, or access to it. If it is lost, apply the credentials again.',
+  Interrupted: 'Nothing, if certfleet was being stopped. Otherwise look for a slow CA, DNS server or cluster.',
+  WorkerLost: 'Look in the logs around that time for a crash, a timeout or a restart.',
+  Internal: "Look in certfleet's logs for the error, and report it if it persists.",
+} as const;
+
+/** Why a Secret is left alone, and how to change that. */
+export const LEAVE_FIXES = {
+  OptedOut: 'Remove the certfleet/renew annotation, or set it to "true".',
+  NotOptedIn: 'Annotate the Secret with certfleet/renew=true, or set adopt on its rule.',
+  OwnedElsewhere: "Stop the owner from managing the Secret and remove the owner's markers from it.",
+  NotGranted: "Add a rule to the cluster that grants this namespace all of the Secret's names.",
+  NoNames: 'Annotate the Secret with certfleet/names.',
+  InvalidName: 'Set certfleet/names to at most 100 valid host names.',
+  InvalidAnnotation: 'Correct the annotation that the message names.',
+  NoIssuer: "Register one of the rule's issuers, and let this cluster use it.",
+  NotReplaceable: 'Set certfleet/names if a server certificate for host names alone will do.',
+  SecretImmutable: 'Create the Secret again without `immutable: true`.',
+  SecretTooLarge: 'Keep only the chain in tls.crt, and only the key in tls.key.',
+  SecretUnreadable: 'Check that kubectl can read the Secret. Each scan tries again.',
+  NamespaceNotScanned: "Add the namespace to the cluster's namespaces.",
+} as const;
+
+export type FailureCode = keyof typeof FAILURE_FIXES;
+export type LeaveReason = keyof typeof LEAVE_FIXES;

@@ -1,0 +1,179 @@
+// Everything that is stored. docs/architecture.md says how the records relate.
+import type { Contents, Leaf } from './pki/contents.ts';
+import type { KeyKind } from './pki/private-keys.ts';
+import type { FailureCode } from './reasons.ts';
+import type { ClusterSettings, IssuerSettings } from './settings.ts';
+
+export interface Records {
+  issuer: Issuer;
+  cluster: Cluster;
+  scan: Scan;
+  target: Target;
+  lineage: Lineage;
+  pair: Pair;
+  lock: Work<never>;
+  brake: { paused: boolean } & Change;
+  pulse: { tickedAt: number };
+}
+
+export type Kind = keyof Records;
+
+/** Records of one kind and group can be listed together, in order of name. */
+export interface Key<K extends Kind = Kind> {
+  kind: K;
+  group: string;
+  name: string;
+}
+
+export type WorkKind = 'scan' | 'target' | 'lineage';
+
+/** A record that workers act on. It wakes at its earliest timer, once any lease or claim has lapsed. */
+export interface Work<Task extends string = string> {
+  timers: Partial<Record<Task, number>>;
+  lease?: { owner: string; until: number };
+  /** A message for this record is on its way. Past this moment it counts as lost. */
+  queuedUntil?: number;
+}
+
+export interface Change {
+  changedAt: number;
+  changedBy: string;
+}
+
+export interface Issuer extends Change {
+  name: string;
+  revision: number;
+  settings: IssuerSettings;
+  accountUrl: string;
+}
+
+export interface Cluster extends Change {
+  name: string;
+  /** New with each registration, so that a name can be reused while its old inventory is still being removed. */
+  id: string;
+  revision: number;
+  settings: ClusterSettings;
+  paused: boolean;
+  createdAt: number;
+}
+
+export interface Trouble {
+  reason: FailureCode;
+  message: string;
+}
+
+export const STATUSES = ['expired', 'stale', 'failing', 'renewing', 'invalid', 'due', 'ok'] as const;
+export type Status = (typeof STATUSES)[number];
+
+export interface Summary {
+  unmanaged: number;
+  managed: Partial<Record<Status, number>>;
+  /** How many managed certificates expire in each hour that has any, keyed by the hour's start. */
+  expiries: Record<number, number>;
+}
+
+/** The scans of one registration. When its cluster is gone it is the tombstone, and its timer starts the clean-up. */
+export interface Scan extends Work<'scan'> {
+  cluster: string;
+  last?: { at: number; complete: boolean; listed: number; error?: Trouble };
+  completeAt?: number;
+  certManagerInstalled?: boolean;
+  summary?: Summary;
+}
+
+export interface SecretName {
+  namespace: string;
+  secret: string;
+}
+
+/** What one version of a Secret held. It has no key material. */
+export interface Sighting extends Contents {
+  at: number;
+  uid: string;
+  resourceVersion: string;
+  annotations: Partial<Record<'renew' | 'names' | 'key' | 'issuer' | 'installation' | 'tlsAcme', string>>;
+  owner?: { name: string; renews: boolean };
+  immutable?: boolean;
+}
+
+export type Step = 'read' | 'order' | 'validate' | 'finalize' | 'deliver';
+
+/** The revision of each piece of configuration that an attempt ran under. */
+export type Revisions = Record<string, number>;
+
+export interface Setback extends Trouble {
+  attempts: number;
+  nextAttemptAt: number;
+  /** The other side's Retry-After. Nothing skips it. */
+  notBefore?: number;
+  revisions: Revisions;
+}
+
+/** One TLS Secret, managed or not. */
+export interface Target extends Work<'renew'>, SecretName {
+  cluster: string;
+  seen?: Sighting;
+  /** Why the latest scan could not read the Secret. */
+  unreadable?: Trouble;
+  /** An operator wants a new certificate. Until it has been tried once, it skips the backoff. */
+  request?: { at: number; by: string; tried: boolean };
+  /** Written before the work starts, as the setback that holds if the worker never reports back. */
+  attempt?: Omit<Setback, keyof Trouble> & { step: Step };
+  setback?: Setback;
+  /** Another worker holds something that this one needs. Waiting is not a failed attempt. */
+  waitUntil?: number;
+  /** Set before the write, so that whoever next sees this certificate in the Secret knows that the write landed. */
+  delivering?: string;
+  delivered?: { fingerprint: string; at: number };
+}
+
+/** What a certificate is to be like. */
+export interface Wanted {
+  names: string[];
+  keyKind: KeyKind;
+  issuers: [string, ...string[]];
+}
+
+export interface SealedKey {
+  /** The SHA-256 of the public key, or of the bytes when they hold no key. The seal is bound to it. */
+  id: string;
+  sealed: string;
+}
+
+export interface Order {
+  url: string;
+  accountUrl: string;
+  names: string[];
+  keyKind: KeyKind;
+  /** Never changes, so whoever finalizes the order does so with the same key. */
+  key: SealedKey;
+}
+
+/** A TXT value that we may have published. */
+export interface Proof {
+  issuer: string;
+  name: string;
+  value: string;
+  /** Why the last try at removing it failed. */
+  trouble?: string;
+}
+
+/** One certificate through its successive renewals. */
+export interface Lineage extends Work<'tidy' | 'discard'> {
+  members: Key<'target'>[];
+  current?: { leaf: Leaf; issuer: string; obtainedAt: number };
+  /** The name of the pair that the last delivery replaced. */
+  previous?: string;
+  order?: Order;
+  proofs: Proof[];
+  setback?: Setback;
+  earlyReissues: number[];
+}
+
+/** Never changed once written. */
+export interface Pair {
+  /** The bytes of both tls.crt and tls.key. The chain is sealed with the key because people put keys in it. */
+  contents: SealedKey;
+  /** The account that ordered it, if we did. */
+  accountUrl?: string;
+}

@@ -1,0 +1,59 @@
+// What operators configure. `C` is the form of a credential: sealed when stored, a string when about to be used.
+
+export interface Credential {
+  sealed: string;
+  fingerprint: string;
+  expiresAt?: number;
+}
+
+export interface Endpoint {
+  server: string;
+  caBundle?: string;
+  tlsServerName?: string;
+  proxyUrl?: string;
+}
+
+export type Connection<C = Credential> = Endpoint &
+  ({ type: 'token'; token: C } | { type: 'certificate'; certificate: string; key: C });
+
+export interface Rule {
+  namespaces: string[];
+  domains: string[];
+  names: string[];
+  wildcards: boolean;
+  issuers: string[];
+  adopt: 'annotated' | 'public' | 'all';
+}
+
+export interface ClusterSettings<C = Credential> {
+  connection: Connection<C>;
+  namespaces?: string[];
+  scanInterval: string;
+  rules: Rule[];
+}
+
+export interface Rfc2136Solver<C = Credential> {
+  type: 'rfc2136';
+  name: string;
+  zones: string[];
+  server: string;
+  keyName: string;
+  keyAlgorithm: 'hmac-sha256' | 'hmac-sha384' | 'hmac-sha512';
+  keySecret: C;
+}
+
+export type Solver<C = Credential> = Rfc2136Solver<C>;
+
+export interface IssuerSettings<C = Credential> {
+  directory: string;
+  agreeTos: true;
+  email?: string;
+  caBundle?: string;
+  eab?: { keyId: string; hmacKey: C };
+  accountKey: C;
+  profile?: string;
+  preferredChain?: string;
+  clusters?: string[];
+  nameservers?: string[];
+  solvers: Solver<C>[];
+}

@@ -1,0 +1,45 @@
+import type { AttributeValue } from '@aws-sdk/client-dynamodb';
+import { share } from '../pki/digest.ts';
+import { wakeTime } from '../policy/waking.ts';
+import type { Lane, Row } from '../ports.ts';
+import type { Key, Kind, Records } from '../records.ts';
+
+export type Item = Record<string, AttributeValue>;
+
+const FORMAT = '1';
+/** Part of the stored format: it may grow, but items in a shard that was dropped would never wake. */
+const SHARDS = 8;
+
+export function shardsOf(lane: Lane): string[] {
+  return Array.from({ length: SHARDS }, (_, shard) => `${lane}#${shard}`);
+}
+
+export function partitionOf(kind: Kind, group: string): AttributeValue {
+  return { S: `${kind}#${group}` };
+}
+
+export function encodeKey({ kind, group, name }: Key): Item {
+  return { pk: partitionOf(kind, group), sk: { S: name } };
+}
+
+export function decodeKey<K extends Kind>(item: Item): Key<K> {
+  const [kind, group = ''] = String(item.pk?.S).split('#');
+  return { kind: kind as K, group, name: String(item.sk?.S) };
+}
+
+export function encodeRow({ key, version, value }: Row<Kind>): Item {
+  const item = { ...encodeKey(key), format: { N: FORMAT }, version: { S: version }, body: { S: JSON.stringify(value) } };
+  const wakeAt = 'timers' in value ? wakeTime(value) : undefined;
+  if (wakeAt === undefined) return item;
+  // A cluster's records share a shard, so that its backlog can hide only that shard's other clusters from a tick.
+  const shard = shardsOf(key.kind === 'scan' ? 'scan' : 'renewal')[Math.floor(share(key.group) * SHARDS)];
+  return { ...item, wakeShard: { S: String(shard) }, wakeAt: { N: String(wakeAt) } };
+}
+
+export function decodeRow<K extends Kind>(item: Item): Row<K> {
+  const key = decodeKey<K>(item);
+  if (item.format?.N !== FORMAT) {
+    throw new Error(`The ${key.kind} ${key.group}/${key.name} has format ${item.format?.N}; upgrade certfleet to read it.`);
+  }
+  return { key, version: String(item.version?.S), value: JSON.parse(String(item.body?.S)) as Records[K] };
+}

@@ -1,0 +1,53 @@
+import type { CertificateAuthority, ClusterClient, DnsProvider, Services } from '../ports.ts';
+import type { Connection, IssuerSettings, Solver } from '../settings.ts';
+import { accountBinding, clusterBinding, credentialOf, solverBinding, withCredential } from './credentials.ts';
+
+export function clusterClient(services: Services, connection: Connection): Promise<ClusterClient> {
+  return reuse(services, connection, async () => {
+    const credential = await services.sealer.open(credentialOf(connection).sealed, clusterBinding(connection));
+    return services.drivers.cluster(withCredential(connection, credential));
+  });
+}
+
+/** With no `accountUrl`, the client can only register. */
+export function authority(services: Services, settings: IssuerSettings, accountUrl?: string): Promise<CertificateAuthority> {
+  return reuse(services, [settings, accountUrl], async () => {
+    const open = (sealed: string): Promise<string> => services.sealer.open(sealed, accountBinding(settings.directory));
+    const { eab, accountKey } = settings;
+    return services.drivers.authority({
+      ...settings,
+      accountUrl,
+      accountKey: await open(accountKey.sealed),
+      eab: eab && !accountUrl ? { ...eab, hmacKey: await open(eab.hmacKey.sealed) } : undefined,
+    });
+  });
+}
+
+export function dnsProvider(services: Services, solver: Solver): Promise<DnsProvider> {
+  return reuse(services, solver, async () => {
+    const keySecret = await services.sealer.open(solver.keySecret.sealed, solverBinding(solver));
+    return services.drivers.dnsProvider({ ...solver, keySecret });
+  });
+}
+
+/** Each may hold open sockets, and Lambda allows 1,024 descriptors. */
+const MOST_CLIENTS = 200;
+const caches = new WeakMap<Services, Map<string, Promise<unknown>>>();
+
+/** Keeping a client saves a KMS call and a TLS handshake. It is found by its settings, so it cannot be out of date. */
+async function reuse<T>(services: Services, settings: unknown, make: () => Promise<T>): Promise<T> {
+  const cache = caches.get(services) ?? new Map<string, Promise<unknown>>();
+  caches.set(services, cache);
+  const key = JSON.stringify(settings);
+  const client = (cache.get(key) as Promise<T> | undefined) ?? make();
+  cache.delete(key);
+  cache.set(key, client);
+  const [leastRecent = ''] = cache.keys();
+  if (cache.size > MOST_CLIENTS) cache.delete(leastRecent);
+  try {
+    return await client;
+  } catch (error) {
+    cache.delete(key);
+    throw error;
+  }
+}

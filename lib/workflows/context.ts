@@ -1,0 +1,26 @@
+import { keys } from '../keys.ts';
+import type { Context } from '../policy/decide.ts';
+import type { Services } from '../ports.ts';
+import type { Cluster, Issuer, Scan } from '../records.ts';
+import { listAll } from './rows.ts';
+
+/** What holds for every cluster alike. */
+export type Fleet = Pick<Context, 'installation' | 'issuers' | 'paused'>;
+
+export async function loadFleet({ store, installation }: Services): Promise<Fleet> {
+  const [brake, rows] = await Promise.all([store.get(keys.brake()), listAll(store, 'issuer')]);
+  const issuers = new Map<string, Issuer>(rows.map(({ value }) => [value.name, value]));
+  return { installation, issuers, paused: brake?.value.paused ?? false };
+}
+
+export function contextOf(fleet: Fleet, cluster: Cluster, scan: Scan | undefined): Context {
+  const certManagerInstalled = scan?.certManagerInstalled ?? true;
+  return { ...fleet, cluster, paused: fleet.paused || cluster.paused, certManagerInstalled };
+}
+
+/** Undefined once that registration of the cluster has been removed. */
+export async function loadContext(services: Services, name: string, id: string): Promise<Context | undefined> {
+  const { store } = services;
+  const [fleet, cluster, scan] = await Promise.all([loadFleet(services), store.get(keys.cluster(name)), store.get(keys.scan(id))]);
+  return cluster?.value.id === id ? contextOf(fleet, cluster.value, scan?.value) : undefined;
+}

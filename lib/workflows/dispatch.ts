@@ -1,0 +1,40 @@
+import pMap from 'p-map';
+import { keys } from '../keys.ts';
+import { hasCome, wakeTime } from '../policy/waking.ts';
+import type { Lane, Row, Services } from '../ports.ts';
+import type { Cluster, WorkKind } from '../records.ts';
+import { LEASE } from './lease.ts';
+import { update } from './rows.ts';
+
+/** What is due beyond this waits in the table, where the most urgent can still go first. */
+export const MOST_IN_FLIGHT = 1000;
+
+export async function roomIn(services: Services, lane: Lane): Promise<number> {
+  return Math.max(0, MOST_IN_FLIGHT - (await services.queues[lane].backlog()));
+}
+
+/**
+ * Queues those records whose time has come, and gives their number. Each is claimed by a write first, so that only
+ * one sender wins. The claim lapses, so a message that is lost, or never sent, is sent again.
+ */
+export async function dispatch(services: Services, lane: Lane, rows: Row<WorkKind>[]): Promise<number> {
+  const { store, queues, clock } = services;
+  const claim = async ({ key, value, version }: Row<WorkKind>): Promise<Row<WorkKind> | undefined> => {
+    const now = clock.now();
+    return hasCome(wakeTime(value), now) ? store.put(key, { ...value, queuedUntil: now + LEASE }, version) : undefined;
+  };
+  const claimed = (await pMap(rows, claim, { concurrency: 16 })).filter((row) => row !== undefined);
+  await queues[lane].send(claimed.map(({ key }) => key));
+  return claimed.length;
+}
+
+/** Makes a cluster's scan due now. If one is running, another follows it at the next tick. */
+export async function scanSoon(services: Services, { id, name }: Pick<Cluster, 'id' | 'name'>): Promise<void> {
+  const scan = services.clock.now();
+  const row = await update(services.store, keys.scan(id), (value) => ({ ...value, cluster: name, timers: { scan } }));
+  if (row) await dispatch(services, 'scan', [row]);
+}
+
+export async function scanAllSoon(services: Services, clusters: Row<'cluster'>[]): Promise<void> {
+  await pMap(clusters, ({ value }) => scanSoon(services, value), { concurrency: 16 });
+}

@@ -1,0 +1,64 @@
+import pMap from 'p-map';
+import { toFailure } from '../failure.ts';
+import { keys } from '../keys.ts';
+import type { Context } from '../policy/decide.ts';
+import { plan } from '../policy/plan.ts';
+import { observe } from '../policy/sighting.ts';
+import { isLeased } from '../policy/waking.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Target } from '../records.ts';
+import { listAll, update } from './rows.ts';
+import { type Finding, nameOf } from './survey.ts';
+import { abandonLineage } from './tidy.ts';
+
+/** One cluster's targets, as a scan loads and updates them. */
+export interface Inventory {
+  rows: Map<string, Row<'target'>>;
+  /** Lets every finding have its turn, and only then throws for those that could not be stored. */
+  record(findings: Finding[], context: Context): Promise<void>;
+  /** Judges every target again, and writes those whose timer has moved. */
+  replan(context: Context): Promise<void>;
+}
+
+const CONCURRENCY = { concurrency: 16, stopOnError: false };
+
+/** Load it before listing. A row that then proves to have a newer sighting was written by a worker, and is left alone. */
+export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {
+  const { store, clock } = services;
+  const rows = new Map((await listAll(store, 'target', clusterId)).map((row) => [row.key.name, row]));
+  const keep = (name: string, row: Row<'target'> | undefined): void => void (row ? rows.set(name, row) : rows.delete(name));
+
+  async function record(finding: Finding, context: Context): Promise<void> {
+    const { namespace, secret } = finding;
+    const key = keys.target(clusterId, finding);
+    const loaded = rows.get(nameOf(finding));
+    if ('gone' in finding) {
+      if (!loaded || isLeased(loaded.value, clock.now())) return;
+      await abandonLineage(services, key);
+      if (await store.delete(loaded)) rows.delete(key.name);
+      return;
+    }
+
+    const change = (stored: Target | undefined): Target | undefined => {
+      if (stored?.seen?.resourceVersion !== loaded?.value.seen?.resourceVersion) return undefined;
+      const target = stored ?? { cluster: context.cluster.name, namespace, secret, timers: {} };
+      if ('seen' in finding) return plan(observe(target, finding.seen), context, clock.now());
+      const { code: reason, message } = toFailure(finding.error);
+      return plan({ ...target, unreadable: { reason, message } }, context, clock.now());
+    };
+    const created = loaded ? undefined : await store.put(key, change(undefined) as Target, undefined);
+    keep(key.name, created ?? (await update(store, loaded ?? key, change)));
+  }
+
+  return {
+    rows,
+    async record(findings, context) {
+      await pMap(findings, (finding) => record(finding, context), CONCURRENCY);
+    },
+    async replan(context) {
+      const replan = async (row: Row<'target'>): Promise<void> =>
+        keep(row.key.name, await update(store, row, (target) => target && plan(target, context, clock.now())));
+      await pMap([...rows.values()], replan, CONCURRENCY);
+    },
+  };
+}

@@ -1,0 +1,34 @@
+import { keys } from '../keys.ts';
+import type { PairBytes } from '../pki/contents.ts';
+import { keyId } from '../pki/private-keys.ts';
+import type { Services } from '../ports.ts';
+import type { SealedKey } from '../records.ts';
+
+/** Seals `content` to the public half of `privateKey`. */
+export async function sealKey({ sealer }: Services, privateKey: string | Buffer, content: string): Promise<SealedKey> {
+  const id = keyId(privateKey);
+  return { id, sealed: await sealer.seal(content, { kind: 'private-key', subject: id }) };
+}
+
+export function openKey({ sealer }: Services, { id, sealed }: SealedKey): Promise<string> {
+  return sealer.open(sealed, { kind: 'private-key', subject: id });
+}
+
+/** Keeps the very bytes. A pair that is already stored under this name stays as it is. */
+export async function storePair(
+  services: Services,
+  lineageId: string,
+  name: string,
+  pair: PairBytes,
+  accountUrl?: string,
+): Promise<void> {
+  const contents = await sealKey(services, pair.key, `${pair.chain.toString('base64')}.${pair.key.toString('base64')}`);
+  await services.store.put(keys.pair(lineageId, name), { contents, accountUrl }, undefined);
+}
+
+export async function loadPair(services: Services, lineageId: string, name: string): Promise<PairBytes | undefined> {
+  const row = await services.store.get(keys.pair(lineageId, name));
+  if (!row) return undefined;
+  const [chain = '', key = ''] = (await openKey(services, row.value.contents)).split('.');
+  return { chain: Buffer.from(chain, 'base64'), key: Buffer.from(key, 'base64') };
+}

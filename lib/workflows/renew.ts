@@ -1,0 +1,98 @@
+import { Failure } from '../failure.ts';
+import { keys, lineageIdOf } from '../keys.ts';
+import type { PairBytes } from '../pki/contents.ts';
+import { sha256 } from '../pki/digest.ts';
+import { decide, type Renew } from '../policy/decide.ts';
+import { checkPair } from '../policy/issuance.ts';
+import { beginAttempt, plan, revisionsOf } from '../policy/plan.ts';
+import { INSTALLATION_ANNOTATION, observe, type Secret, sight } from '../policy/sighting.ts';
+import { hasCome } from '../policy/waking.ts';
+import type { ClusterClient, Row, Services } from '../ports.ts';
+import type { Step, Target } from '../records.ts';
+import { type Attempt, failed, finish, type Outcome, save } from './attempt.ts';
+import { clusterClient } from './clients.ts';
+import { loadContext } from './context.ts';
+import { supply } from './issue.ts';
+import { withLease } from './lease.ts';
+import { storePair } from './pairs.ts';
+import { update } from './rows.ts';
+
+/** How many times an attempt reads and decides again after finding that the Secret has changed under it. */
+const MOST_ROUNDS = 5;
+
+/** Makes one Secret hold a good certificate, if its time has come. A repeated or early call does nothing. */
+export async function renewTarget(services: Services, row: Row<'target'>, signal: AbortSignal): Promise<void> {
+  const { store, clock } = services;
+  const context = await loadContext(services, row.value.cluster, row.key.group);
+  if (!context) return void (await store.delete(row));
+
+  let urgent = false;
+  const begin = (stored: Target | undefined): Target | undefined => {
+    const now = clock.now();
+    const target = stored && plan(stored, context, now);
+    if (!target || !hasCome(target.timers.renew, now)) return undefined;
+    urgent = target.request?.tried === false;
+    return beginAttempt(target, revisionsOf(context, (decide(target, context, now) as Renew).wanted), now);
+  };
+  const ran = await withLease(services, row, begin, signal, async (lease) => {
+    const attempt = { services, lease, context, urgent, target: lease.row.value };
+    await finish(attempt, await run(attempt).catch((error: unknown) => failed(attempt, error)));
+    return true;
+  });
+  if (!ran) await update(store, row.key, (value) => value && { ...plan(value, context, clock.now()), queuedUntil: undefined });
+}
+
+async function run(attempt: Attempt): Promise<Outcome> {
+  const { services, lease } = attempt;
+  const cluster = await clusterClient(services, attempt.context.cluster.settings.connection);
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const secret = await cluster.read(attempt.target, lease.signal);
+    if (!secret) return { kind: 'gone' };
+    attempt.target = observe(attempt.target, sight(secret, services.clock.now()));
+    const decision = decide(attempt.target, attempt.context, services.clock.now());
+    if (decision.action !== 'renew' || attempt.context.paused) return { kind: 'needless' };
+    const outcome = await renew(attempt, cluster, secret, decision);
+    if (outcome) return outcome;
+  }
+  throw new Failure('SecretContended', `The Secret changed between our read and our write ${MOST_ROUNDS} times running.`);
+}
+
+/** Gives undefined when the Secret has changed since it was read. */
+async function renew(attempt: Attempt, cluster: ClusterClient, secret: Secret, decision: Renew): Promise<Outcome | undefined> {
+  const { services, lease, context, urgent, target } = attempt;
+  const { key } = lease.row;
+  const annotations = { [INSTALLATION_ANNOTATION]: services.installation };
+  // The blank line makes the trial a change of data, as the real write will be.
+  const trial = { ...secret.pair, chain: Buffer.concat([secret.pair.chain, Buffer.from('\n')]) };
+  if (!(await cluster.write(secret, { pair: trial, annotations, dryRun: true }, lease.signal))) return undefined;
+
+  const reach = (step: Step): Promise<void> => save(attempt, step);
+  const supplied = await supply(services, { key, target, decision, context, urgent, reach }, lease.signal);
+  if (supplied.outcome === 'busy') return { kind: 'busy' };
+  if (supplied.outcome === 'failed') return { ...supplied, kind: 'failed' };
+
+  // An order can take minutes. The brake, the rules or the cluster itself may have changed in that time.
+  const fresh = await loadContext(services, target.cluster, key.group);
+  if (!fresh) return { kind: 'gone' };
+  attempt.context = fresh;
+  if (fresh.paused || fresh.cluster.revision !== context.cluster.revision) return undefined;
+
+  const leaf = checkPair(supplied.pair, decision.wanted.names, services.clock.now());
+  if (typeof leaf === 'string') throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
+  await keepReplaced(attempt, secret.pair);
+  attempt.target = { ...attempt.target, delivering: leaf.fingerprint };
+  await save(attempt, 'deliver');
+  const written = await cluster.write(secret, { pair: supplied.pair, annotations }, lease.signal);
+  if (!written) return undefined;
+  attempt.target = observe(attempt.target, sight(written, services.clock.now()));
+  if (attempt.target.delivering) throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
+  return { kind: 'renewed', cause: decision.cause };
+}
+
+async function keepReplaced({ services, lease, target: { seen } }: Attempt, pair: PairBytes): Promise<void> {
+  if (pair.chain.length + pair.key.length === 0) return;
+  const id = lineageIdOf(lease.row.key);
+  const previous = seen?.leaf && !seen.defect ? seen.leaf.fingerprint : sha256(Buffer.concat([pair.chain, pair.key]));
+  await storePair(services, id, previous, pair);
+  await update(services.store, keys.lineage(id), (value) => value && { ...value, previous });
+}

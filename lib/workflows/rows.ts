@@ -1,0 +1,43 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Row, Store } from '../ports.ts';
+import type { Key, Kind, Records } from '../records.ts';
+
+const MOST_ROUNDS = 50;
+
+/**
+ * Applies `change` to a record, reading it again whenever someone else wrote first. `change` gives undefined to
+ * leave the record as it is; a value that differs in nothing is not written either. Gives the record as it ends up.
+ */
+export async function update<K extends Kind>(
+  store: Store,
+  from: Key<K> | Row<K>,
+  change: (value: Records[K] | undefined) => Records[K] | undefined,
+): Promise<Row<K> | undefined> {
+  const key = 'key' in from ? from.key : from;
+  let row = 'key' in from ? from : await store.get(key);
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const value = change(row?.value);
+    if (value === undefined || (row && isSame(value, row.value))) return row;
+    const written = await store.put(key, value, row?.version);
+    if (written) return written;
+    row = await store.get(key);
+  }
+  throw new Error(`The ${key.kind} ${key.group}/${key.name} kept changing while it was being written.`);
+}
+
+/** Compares as stored, where a field that is undefined is absent. */
+export function isSame(left: unknown, right: unknown): boolean {
+  const [a, b] = [JSON.stringify(left ?? null), JSON.stringify(right ?? null)];
+  return a === b || isDeepStrictEqual(JSON.parse(a), JSON.parse(b));
+}
+
+export async function listAll<K extends Kind>(store: Store, kind: K, group = 'all'): Promise<Row<K>[]> {
+  const rows: Row<K>[] = [];
+  let after: string | undefined;
+  do {
+    const page = await store.list(kind, group, { after });
+    rows.push(...page.rows);
+    after = page.next;
+  } while (after);
+  return rows;
+}

@@ -1,0 +1,108 @@
+import pMap from 'p-map';
+import { errorFields, toFailure } from '../failure.ts';
+import type { Context } from '../policy/decide.ts';
+import { scanInterval, summarize } from '../policy/status.ts';
+import { deadlineOf } from '../policy/timing.ts';
+import { hasCome, wakeTime } from '../policy/waking.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Scan } from '../records.ts';
+import { MINUTE, SECOND } from '../time.ts';
+import { clusterClient } from './clients.ts';
+import { loadContext } from './context.ts';
+import { dispatch, roomIn } from './dispatch.ts';
+import { type Inventory, loadInventory } from './inventory.ts';
+import { type Lease, LeaseLost, withLease } from './lease.ts';
+import { survey } from './survey.ts';
+import { abandonLineage } from './tidy.ts';
+
+/** A scan that fails, or dies, is tried again after this long at most. */
+const RETRY = 5 * MINUTE;
+/** What a scan may queue even when the queue is full, so that every cluster gets a turn. */
+const FAIR_SHARE = 10;
+
+/** Brings one cluster's inventory up to date and queues what is due. A repeated or early call does nothing. */
+export async function scanCluster(services: Services, row: Row<'scan'>, signal: AbortSignal): Promise<void> {
+  const startedAt = services.clock.now();
+  const provisional = startedAt + RETRY;
+  const begin = (value: Scan | undefined): Scan | undefined =>
+    value && hasCome(value.timers.scan, startedAt) ? { ...value, timers: { scan: provisional } } : undefined;
+
+  await withLease(services, row, begin, signal, async (lease) => {
+    // Read after the timer is set: a later change moves the timer, and an earlier one is seen here.
+    const context = await loadContext(services, row.value.cluster, row.key.group);
+    if (!context) return purge(services, lease);
+    const result = await scan(services, context, lease);
+    const interval = scanInterval(context.cluster, services.tickInterval);
+    // Slightly early, since a scan starts just after a tick and would otherwise just miss the one that it is meant for.
+    const next = startedAt + interval - Math.min(interval / 10, 10 * SECOND);
+    const timers = { scan: result.last?.complete ? next : Math.min(next, provisional) };
+    await lease.release((value) => ({ ...value, ...result, timers: value.timers.scan === provisional ? timers : value.timers }));
+  });
+}
+
+async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): Promise<Partial<Scan>> {
+  const { signal } = lease;
+  const { clock, log } = services;
+  const { name, id, settings } = loaded.cluster;
+  const at = clock.now();
+  const listed = new Set<string>();
+  const errors: unknown[] = [];
+  const note = (error: unknown): void => {
+    if (error instanceof LeaseLost) throw error;
+    errors.push(...(error instanceof AggregateError ? (error.errors as unknown[]) : [error]));
+  };
+
+  const inventory = await loadInventory(services, id);
+  let context = loaded;
+  try {
+    const client = await clusterClient(services, settings.connection);
+    context = { ...loaded, certManagerInstalled: await client.hasCertManager(signal) };
+    const known = new Map([...inventory.rows].map(([secret, { value }]) => [secret, value]));
+    for await (const findings of survey({ client, clock, namespaces: settings.namespaces, known, listed, signal })) {
+      await inventory.record(findings, context).catch(note);
+    }
+  } catch (error) {
+    note(error);
+  }
+  // What is already known is acted on even when the list fails.
+  await inventory.replan(context).catch(note);
+  const { certManagerInstalled } = context;
+  // Saved before anything is queued, since workers decide by it too.
+  if (certManagerInstalled !== loaded.certManagerInstalled) await lease.save((value) => ({ ...value, certManagerInstalled }));
+  await queueDue(services, inventory).catch(note);
+
+  const targets = [...inventory.rows.values()].map(({ value }) => value);
+  const summary = summarize(targets, context, clock.now());
+  if (errors.length === 0) return { summary, completeAt: clock.now(), last: { at, complete: true, listed: listed.size } };
+  log.warn('A scan was incomplete', { cluster: name, listed: listed.size, errors: errors.length, ...errorFields(errors[0]) });
+  const { code: reason, message } = toFailure(errors[0]);
+  return { summary, last: { at, complete: false, listed: listed.size, error: { reason, message } } };
+}
+
+async function queueDue(services: Services, { rows }: Inventory): Promise<void> {
+  const now = services.clock.now();
+  const due = [...rows.values()]
+    .filter(({ value }) => hasCome(wakeTime(value), now))
+    .sort((a, b) => deadlineOf(a.value.seen, now) - deadlineOf(b.value.seen, now));
+  if (due.length === 0) return;
+  const room = due.length <= FAIR_SHARE ? FAIR_SHARE : Math.max(FAIR_SHARE, await roomIn(services, 'renewal'));
+  await dispatch(services, 'renewal', due.slice(0, room));
+}
+
+/** The cluster has been removed: its inventory and keys go, and last of all the record that says to remove them. */
+async function purge(services: Services, lease: Lease<'scan'>): Promise<void> {
+  const { store, log } = services;
+  const { key, value } = lease.row;
+  const remove = async (row: Row<'target'>): Promise<void> => {
+    await abandonLineage(services, row.key, MINUTE);
+    await store.delete(row);
+  };
+  for (;;) {
+    lease.signal.throwIfAborted();
+    const { rows } = await store.list('target', key.group, { limit: 200 });
+    if (rows.length === 0) break;
+    await pMap(rows, remove, { concurrency: 16 });
+  }
+  await lease.remove();
+  log.info('Forgot a cluster', { cluster: value.cluster });
+}

@@ -1,0 +1,77 @@
+import pMap from 'p-map';
+import { chunks } from '../chunks.ts';
+import { isFailure } from '../failure.ts';
+import { isSameVersion, type Secret, type SecretVersion, sight } from '../policy/sighting.ts';
+import type { Clock, ClusterClient } from '../ports.ts';
+import type { SecretName, Sighting, Target } from '../records.ts';
+
+/** What became of one Secret. One that is known and unchanged has no finding. */
+export type Finding = SecretName & ({ seen: Sighting } | { gone: true } | { error: unknown });
+
+export interface Survey {
+  client: ClusterClient;
+  clock: Clock;
+  namespaces: string[] | undefined;
+  /** By `namespace/secret`. */
+  known: Map<string, Target>;
+  /** Filled in as the survey goes, so that one which fails still tells how far it got. */
+  listed: Set<string>;
+  signal: AbortSignal;
+}
+
+/** Past this many changes, and a tenth of the list, listing bodies is cheaper than reading them one by one. */
+const MOST_SINGLE_READS = 50;
+
+export function nameOf({ namespace, secret }: SecretName): string {
+  return `${namespace}/${secret}`;
+}
+
+/** Yields what differs from `known`, reading no body that it already knows. Throws if it could not see everything. */
+export async function* survey(task: Survey): AsyncIterable<Finding[]> {
+  const { client, clock, namespaces, known, listed, signal } = task;
+  const isNew = (version: SecretVersion): boolean => {
+    listed.add(nameOf(version));
+    const target = known.get(nameOf(version));
+    return !isSameVersion(target?.seen, version) || target?.unreadable !== undefined;
+  };
+  const found = (secret: Secret): Finding => ({ namespace: secret.namespace, secret: secret.secret, seen: sight(secret, clock.now()) });
+
+  async function* readEach(names: SecretName[]): AsyncIterable<Finding[]> {
+    const read = async ({ namespace, secret }: SecretName): Promise<Finding> => {
+      try {
+        const body = await client.read({ namespace, secret }, signal);
+        return body ? found(body) : { namespace, secret, gone: true };
+      } catch (error) {
+        if (signal.aborted || isFailure(error, 'ClusterCredentialRefused', 'ClusterUntrusted')) throw error;
+        return { namespace, secret, error };
+      }
+    };
+    for (const batch of chunks(names, MOST_SINGLE_READS)) yield await pMap(batch, read, { concurrency: 8 });
+  }
+
+  async function* surveyScope(namespace: string | undefined): AsyncIterable<Finding[]> {
+    const changed: SecretName[] = [];
+    const before = listed.size;
+    for await (const page of client.listVersions(namespace, signal)) changed.push(...page.filter(isNew));
+    if (changed.length <= Math.max(MOST_SINGLE_READS, (listed.size - before) / 10)) return yield* readEach(changed);
+    for await (const page of client.listSecrets(namespace, signal)) yield page.filter(isNew).map(found);
+  }
+
+  // One namespace that has been closed to us must not keep the others from being seen.
+  const refusals: unknown[] = [];
+  for (const namespace of namespaces ?? [undefined]) {
+    try {
+      yield* surveyScope(namespace);
+    } catch (error) {
+      if (!isFailure(error, 'ClusterForbidden')) throw error;
+      refusals.push(error);
+    }
+  }
+  if (refusals.length > 0) throw refusals[0];
+
+  // Even a complete list is only a snapshot, so absence is confirmed by asking for the Secret itself.
+  const missing = [...known.values()].filter((target) => !listed.has(nameOf(target)));
+  const inScope = ({ namespace }: SecretName): boolean => namespaces?.includes(namespace) ?? true;
+  yield missing.filter((target) => !inScope(target)).map(({ namespace, secret }) => ({ namespace, secret, gone: true }));
+  yield* readEach(missing.filter(inScope));
+}

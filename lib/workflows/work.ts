@@ -1,0 +1,50 @@
+import { errorFields } from '../failure.ts';
+import { isLeased } from '../policy/waking.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Key, WorkKind } from '../records.ts';
+import { LeaseLost } from './lease.ts';
+import { renewTarget } from './renew.ts';
+import { scanCluster } from './scan.ts';
+import { tidyLineage } from './tidy.ts';
+
+/**
+ * Works on a batch of records, all at once because most of the work is waiting. Gives those that it could not deal
+ * with. A failed renewal is not among them: it has been dealt with, by recording when to try again.
+ */
+export async function workOn(services: Services, batch: Key<WorkKind>[], signal: AbortSignal): Promise<Key<WorkKind>[]> {
+  const { store, clock, log } = services;
+  const unfinished: Key<WorkKind>[] = [];
+  const suspects: Key<WorkKind>[] = [];
+
+  async function attend(key: Key<WorkKind>, alone: boolean): Promise<void> {
+    try {
+      const row = await store.get(key);
+      if (!row || isLeased(row.value, clock.now())) return;
+      if (!alone && 'attempt' in row.value && row.value.attempt) suspects.push(key);
+      else await run(services, row, signal);
+    } catch (error) {
+      if (error instanceof LeaseLost) return log.warn('Gave way to another worker', { key });
+      log.error('Could not work on a record', { key, ...errorFields(error) });
+      unfinished.push(key);
+    }
+  }
+
+  await Promise.all(batch.map((key) => attend(key, false)));
+  // A target whose last worker died may be what killed it, so it runs last and alone.
+  for (const key of suspects) {
+    if (signal.aborted) unfinished.push(key);
+    else await attend(key, true);
+  }
+  return unfinished;
+}
+
+function run(services: Services, row: Row<WorkKind>, signal: AbortSignal): Promise<void> {
+  switch (row.key.kind) {
+    case 'scan':
+      return scanCluster(services, row as Row<'scan'>, signal);
+    case 'target':
+      return renewTarget(services, row as Row<'target'>, signal);
+    case 'lineage':
+      return tidyLineage(services, row as Row<'lineage'>, signal);
+  }
+}
