@@ -22,4 +22,3 @@ export const keys = {
 export function lineageIdOf({ group, name }: Key<'target'>): string {
   return sha256(`${group}/${name}`).slice(0, 32);
 }
-

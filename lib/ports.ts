@@ -45,7 +45,7 @@ export interface Store {
 export interface Queue {
   /** Throws if any message was not accepted. */
   send(keys: Key<WorkKind>[]): Promise<void>;
-  /** Roughly how many messages are waiting or being worked on. */
+  /** Roughly how many messages are waiting for a worker. */
   backlog(): Promise<number>;
 }
 

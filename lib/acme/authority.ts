@@ -20,7 +20,15 @@ const Authorization = z.object({
   identifier: z.object({ value: z.string() }),
   status: z.string(),
   challenges: z
-    .array(z.object({ type: z.string(), url: z.url(), status: z.string(), token: z.string().optional(), error: Problem.nullish() }))
+    .array(
+      z.object({
+        type: z.string(),
+        url: z.url(),
+        status: z.string(),
+        token: z.string().optional(),
+        error: Problem.nullish(),
+      }),
+    )
     .nullish(),
 });
 
@@ -38,7 +46,8 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
       });
       const url = locationOf(reply);
       const existed = reply.status === 200;
-      if (existed && contact && parse(Account, reply).contact?.join() !== contact.join()) await api.updateAccount({ contact });
+      if (existed && contact && parse(Account, reply).contact?.join() !== contact.join())
+        await api.updateAccount({ contact });
       return url;
     },
 
@@ -84,7 +93,8 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
     },
 
     async download(order, signal) {
-      if (!order.certificate) throw new Failure('CaUnavailable', 'The CA called an order valid, but gave no certificate.');
+      if (!order.certificate)
+        throw new Failure('CaUnavailable', 'The CA called an order valid, but gave no certificate.');
       return String(await open(signal).getCertificate({ ...order, identifiers: [] }, account.preferredChain));
     },
   };
@@ -92,7 +102,12 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
 
 function toOrder(url: string, reply: AcmeReply): AcmeOrder {
   const { error, ...order } = parse(Order, reply);
-  return { ...order, url, problem: error ? describeProblem(error) : undefined, pollAt: retryAfter(reply.headers, Date.now()) };
+  return {
+    ...order,
+    url,
+    problem: error ? describeProblem(error) : undefined,
+    pollAt: retryAfter(reply.headers, Date.now()),
+  };
 }
 
 function locationOf({ headers: { location } }: AcmeReply): string {
@@ -102,6 +117,7 @@ function locationOf({ headers: { location } }: AcmeReply): string {
 
 function parse<T>(schema: z.ZodType<T>, { data }: AcmeReply): T {
   const result = schema.safeParse(data);
-  if (!result.success) throw new Failure('CaUnavailable', `The CA's reply is malformed: ${z.prettifyError(result.error)}`);
+  if (!result.success)
+    throw new Failure('CaUnavailable', `The CA's reply is malformed: ${z.prettifyError(result.error)}`);
   return result.data;
 }

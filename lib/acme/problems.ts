@@ -13,14 +13,20 @@ export function problemType(body: unknown): string | undefined {
 }
 
 export function describeProblem(problem: z.infer<typeof Problem>): string {
-  return [problem, ...problem.subproblems].map(({ type, detail }) => `${type.replace(PREFIX, '')}: ${detail}`).join('; ');
+  return [problem, ...problem.subproblems]
+    .map(({ type, detail }) => `${type.replace(PREFIX, '')}: ${detail}`)
+    .join('; ');
 }
 
 /** Goes by status and type alone. The CA's words are shown, and decide nothing. */
 export function refusalOf({ status, headers }: HttpReply, body: unknown): Failure {
   const problem = Problem.safeParse(body).data;
   const words = problem?.type ? ` ${describeProblem(problem)}` : '';
-  return new Failure(codeOf(status, problemType(body)), `The CA answered ${status}${words}`, retryAfter(headers, Date.now()));
+  return new Failure(
+    codeOf(status, problemType(body)),
+    `The CA answered ${status}${words}`,
+    retryAfter(headers, Date.now()),
+  );
 }
 
 function codeOf(status: number, type = ''): FailureCode {

@@ -45,14 +45,23 @@ const NONCE_RETRIES = 20;
 export function createSessions(account: AccountSettings): (signal: AbortSignal) => Session {
   const directoryUrl = DIRECTORIES[account.directory] ?? account.directory;
   const { host, protocol } = new URL(directoryUrl);
-  const agent = protocol === 'https:' ? new SecureAgent({ ...KEEP_ALIVE, ca: account.caBundle }) : new PlainAgent(KEEP_ALIVE);
+  const agent =
+    protocol === 'https:' ? new SecureAgent({ ...KEEP_ALIVE, ca: account.caBundle }) : new PlainAgent(KEEP_ALIVE);
   let nonces: { value: string; until: number }[] = [];
   let directory: { value: unknown; until: number } | undefined;
   let jwk: unknown;
 
   async function send(url: string, method: string, data: unknown, signal: AbortSignal): Promise<AcmeReply> {
     const headers = { 'content-type': 'application/jose+json' };
-    const request = { url, method, headers, body: JSON.stringify(data), agent, timeout: 30 * SECOND, largestReply: 2 ** 20 };
+    const request = {
+      url,
+      method,
+      headers,
+      body: JSON.stringify(data),
+      agent,
+      timeout: 30 * SECOND,
+      largestReply: 2 ** 20,
+    };
     const reply = await exchange(request, signal).catch((error: unknown) => {
       signal.throwIfAborted();
       throw new Failure('CaUnavailable', `Could not reach the CA at ${host}: ${messageOf(error)}`);
@@ -75,7 +84,8 @@ export function createSessions(account: AccountSettings): (signal: AbortSignal) 
       const reply = await send(url, method.toUpperCase(), options?.data, signal);
       session.lastStatus = reply.status;
       // The library retries this one itself, with the nonce in the reply.
-      if (reply.status === 400 && problemType(reply.data) === 'badNonce' && refusedNonces++ < NONCE_RETRIES) return reply;
+      if (reply.status === 400 && problemType(reply.data) === 'badNonce' && refusedNonces++ < NONCE_RETRIES)
+        return reply;
       const nonce = reply.headers['replay-nonce'];
       if (method === 'post' && typeof nonce === 'string') nonces.push({ value: nonce, until: Date.now() + 5 * MINUTE });
       if (reply.status >= 300) throw refusalOf(reply, reply.data);

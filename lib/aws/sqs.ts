@@ -7,7 +7,11 @@ import type { Key } from '../records.ts';
 export function createSqsQueue(client: SQSClient, QueueUrl: string): Queue {
   async function sendBatch(keys: Key[]): Promise<void> {
     // On a standard queue the group id asks for fair delivery, so one cluster's backlog does not hold up the rest.
-    const Entries = keys.map((key, at) => ({ Id: `${at}`, MessageBody: JSON.stringify(key), MessageGroupId: key.group }));
+    const Entries = keys.map((key, at) => ({
+      Id: `${at}`,
+      MessageBody: JSON.stringify(key),
+      MessageGroupId: key.group,
+    }));
     const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
     if (Failed[0]) throw new Error(`SQS refused ${Failed.length} of ${keys.length} messages: ${Failed[0].Code}`);
   }
@@ -16,14 +20,15 @@ export function createSqsQueue(client: SQSClient, QueueUrl: string): Queue {
     async send(keys) {
       await pMap(chunks(keys, 10), sendBatch, { concurrency: 8, stopOnError: false });
     },
+    // Hidden messages do not count. After an outage they stay hidden for long, and would keep new work out.
     async backlog() {
       const { Attributes = {} } = await client.send(
         new GetQueueAttributesCommand({
           QueueUrl,
-          AttributeNames: ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'],
+          AttributeNames: ['ApproximateNumberOfMessages'],
         }),
       );
-      return Object.values(Attributes).reduce((total, count) => total + Number(count), 0);
+      return Number(Attributes.ApproximateNumberOfMessages);
     },
   };
 }

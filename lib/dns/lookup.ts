@@ -35,8 +35,18 @@ export function createDnsLookup(resolver = new Resolver({ timeout: 2000, tries: 
   };
 }
 
-export async function query(server: string, name: string, type: 'TXT' | 'SOA', signal: AbortSignal): Promise<DecodedPacket> {
-  const message = encode({ type: 'query', id: randomInt(2 ** 16), flags: RECURSION_DESIRED, questions: [{ name, type }] });
+export async function query(
+  server: string,
+  name: string,
+  type: 'TXT' | 'SOA',
+  signal: AbortSignal,
+): Promise<DecodedPacket> {
+  const message = encode({
+    type: 'query',
+    id: randomInt(2 ** 16),
+    flags: RECURSION_DESIRED,
+    questions: [{ name, type }],
+  });
   const reply = await exchangeDns(server, message, signal);
   try {
     return decode(reply);

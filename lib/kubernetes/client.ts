@@ -21,7 +21,7 @@ export async function createClusterClient(connection: Connection<string>): Promi
     signal: AbortSignal,
   ): AsyncIterable<T[]> {
     const firstPage = { fieldSelector: `type=${TLS_TYPE}`, limit: String(PAGE_SIZE) };
-    for (let token: string | undefined, restarts = 0; ; ) {
+    for (let token: string | undefined, restarts = 0; ;) {
       const query = new URLSearchParams({ ...firstPage, ...(token && { continue: token }) });
       const path = `${collection(namespace)}?${query.toString()}`;
       const expect = token && restarts < MOST_RESTARTS ? [410] : [];

@@ -2,6 +2,7 @@ import type { Cluster, Scan, Status, Summary, Target } from '../records.ts';
 import { HOUR, parseDuration } from '../time.ts';
 import { type Context, decide, type Decision } from './decide.ts';
 import { setbackOf } from './plan.ts';
+import { renewalTime } from './timing.ts';
 import { hasCome, isLeased } from './waking.ts';
 
 /** No scan comes sooner than a tick. */
@@ -22,7 +23,8 @@ export function statusOf(target: Target, decision: Decision, stale: boolean, now
   if (unreadable || (wanting && setbackOf(target, now))) return 'failing';
   if (wanting && (request || isLeased(target, now) || (target.queuedUntil ?? 0) > now)) return 'renewing';
   if (seen?.defect) return 'invalid';
-  return wanting ? 'due' : 'ok';
+  // A certificate that someone else should have renewed by now is due too.
+  return wanting || (seen?.leaf && now >= renewalTime(seen.leaf)) ? 'due' : 'ok';
 }
 
 export function summarize(targets: Target[], context: Context, now: number): Summary {

@@ -64,7 +64,10 @@ export function createDynamoStore(client: DynamoDBClient, TableName: string): St
             TableName,
             Item: encodeRow(row),
             ConditionExpression: `${expected ? 'version = :expected' : 'attribute_not_exists(pk)'} OR version = :new`,
-            ExpressionAttributeValues: { ':new': { S: row.version }, ...(expected && { ':expected': { S: expected } }) },
+            ExpressionAttributeValues: {
+              ':new': { S: row.version },
+              ...(expected && { ':expected': { S: expected } }),
+            },
           }),
         ),
       );

@@ -28,7 +28,12 @@ export function decodeKey<K extends Kind>(item: Item): Key<K> {
 }
 
 export function encodeRow({ key, version, value }: Row<Kind>): Item {
-  const item = { ...encodeKey(key), format: { N: FORMAT }, version: { S: version }, body: { S: JSON.stringify(value) } };
+  const item = {
+    ...encodeKey(key),
+    format: { N: FORMAT },
+    version: { S: version },
+    body: { S: JSON.stringify(value) },
+  };
   const wakeAt = 'timers' in value ? wakeTime(value) : undefined;
   if (wakeAt === undefined) return item;
   // A cluster's records share a shard, so that its backlog can hide only that shard's other clusters from a tick.
@@ -39,7 +44,9 @@ export function encodeRow({ key, version, value }: Row<Kind>): Item {
 export function decodeRow<K extends Kind>(item: Item): Row<K> {
   const key = decodeKey<K>(item);
   if (item.format?.N !== FORMAT) {
-    throw new Error(`The ${key.kind} ${key.group}/${key.name} has format ${item.format?.N}; upgrade certfleet to read it.`);
+    throw new Error(
+      `The ${key.kind} ${key.group}/${key.name} has format ${item.format?.N}; upgrade certfleet to read it.`,
+    );
   }
   return { key, version: String(item.version?.S), value: JSON.parse(String(item.body?.S)) as Records[K] };
 }

@@ -10,7 +10,11 @@ export function clusterClient(services: Services, connection: Connection): Promi
 }
 
 /** With no `accountUrl`, the client can only register. */
-export function authority(services: Services, settings: IssuerSettings, accountUrl?: string): Promise<CertificateAuthority> {
+export function authority(
+  services: Services,
+  settings: IssuerSettings,
+  accountUrl?: string,
+): Promise<CertificateAuthority> {
   return reuse(services, [settings, accountUrl], async () => {
     const open = (sealed: string): Promise<string> => services.sealer.open(sealed, accountBinding(settings.directory));
     const { eab, accountKey } = settings;

@@ -21,6 +21,10 @@ export function contextOf(fleet: Fleet, cluster: Cluster, scan: Scan | undefined
 /** Undefined once that registration of the cluster has been removed. */
 export async function loadContext(services: Services, name: string, id: string): Promise<Context | undefined> {
   const { store } = services;
-  const [fleet, cluster, scan] = await Promise.all([loadFleet(services), store.get(keys.cluster(name)), store.get(keys.scan(id))]);
+  const [fleet, cluster, scan] = await Promise.all([
+    loadFleet(services),
+    store.get(keys.cluster(name)),
+    store.get(keys.scan(id)),
+  ]);
   return cluster?.value.id === id ? contextOf(fleet, cluster.value, scan?.value) : undefined;
 }

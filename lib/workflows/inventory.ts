@@ -1,14 +1,12 @@
 import pMap from 'p-map';
-import { toFailure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import type { Context } from '../policy/decide.ts';
 import { plan } from '../policy/plan.ts';
-import { observe } from '../policy/sighting.ts';
 import { isLeased } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Target } from '../records.ts';
 import { listAll, update } from './rows.ts';
-import { type Finding, nameOf } from './survey.ts';
+import { type Finding, nameOf, withFinding } from './survey.ts';
 import { abandonLineage } from './tidy.ts';
 
 /** One cluster's targets, as a scan loads and updates them. */
@@ -26,7 +24,10 @@ const CONCURRENCY = { concurrency: 16, stopOnError: false };
 export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {
   const { store, clock } = services;
   const rows = new Map((await listAll(store, 'target', clusterId)).map((row) => [row.key.name, row]));
-  const keep = (name: string, row: Row<'target'> | undefined): void => void (row ? rows.set(name, row) : rows.delete(name));
+  const keep = (name: string, row: Row<'target'> | undefined): void => {
+    if (row) rows.set(name, row);
+    else rows.delete(name);
+  };
 
   async function record(finding: Finding, context: Context): Promise<void> {
     const { namespace, secret } = finding;
@@ -42,9 +43,7 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     const change = (stored: Target | undefined): Target | undefined => {
       if (stored?.seen?.resourceVersion !== loaded?.value.seen?.resourceVersion) return undefined;
       const target = stored ?? { cluster: context.cluster.name, namespace, secret, timers: {} };
-      if ('seen' in finding) return plan(observe(target, finding.seen), context, clock.now());
-      const { code: reason, message } = toFailure(finding.error);
-      return plan({ ...target, unreadable: { reason, message } }, context, clock.now());
+      return plan(withFinding(target, finding), context, clock.now());
     };
     const created = loaded ? undefined : await store.put(key, change(undefined) as Target, undefined);
     keep(key.name, created ?? (await update(store, loaded ?? key, change)));

@@ -78,26 +78,45 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
   // A CA may hand two callers the same order, and its certificate would then suit only one caller's key.
   const lockKey = keys.lock(sha256(`${issuer.accountUrl} ${decision.wanted.names.join()}`));
   try {
-    const pair = await withLease(services, lockKey, () => ({ timers: {} }), lineage.signal, async (lock) => {
-      try {
-        return await issue(services, need, lineage, issuer, lock.signal);
-      } finally {
-        await lock.remove();
-      }
-    });
+    const pair = await withLease(
+      services,
+      lockKey,
+      () => ({ timers: {} }),
+      lineage.signal,
+      async (lock) => {
+        try {
+          return await issue(services, need, lineage, issuer, lock.signal);
+        } finally {
+          await lock.remove();
+        }
+      },
+    );
     return pair ? { outcome: 'ready', pair } : { outcome: 'busy' };
   } catch (error) {
     if (error instanceof LeaseLost) throw error;
     const { code: reason, message, notBefore } = toFailure(error);
     const attempts = (lineage.row.value.setback?.attempts ?? 0) + 1;
     const nextAttemptAt = Math.max(nextAttemptTime(target, attempts, services.clock.now()), notBefore ?? 0);
-    const setback = { reason, message, attempts, nextAttemptAt, notBefore, revisions: revisionsOf(context, decision.wanted) };
+    const setback = {
+      reason,
+      message,
+      attempts,
+      nextAttemptAt,
+      notBefore,
+      revisions: revisionsOf(context, decision.wanted),
+    };
     await lineage.save((value) => ({ ...value, setback }));
     return { outcome: 'failed', setback, error };
   }
 }
 
-async function issue(services: Services, need: Need, lineage: Lease<'lineage'>, issuer: Issuer, signal: AbortSignal): Promise<PairBytes> {
+async function issue(
+  services: Services,
+  need: Need,
+  lineage: Lease<'lineage'>,
+  issuer: Issuer,
+  signal: AbortSignal,
+): Promise<PairBytes> {
   const { wanted, cause } = need.decision;
   await need.reach('order');
   const ca = await authority(services, issuer.settings, issuer.accountUrl);

@@ -42,7 +42,11 @@ export async function withLease<K extends Leasable, T>(
   work: (lease: Lease<K>) => Promise<T>,
 ): Promise<T | undefined> {
   const owner = randomUUID();
-  const extend: Change<K> = (value) => ({ ...value, lease: { owner, until: clock.now() + LEASE }, queuedUntil: undefined });
+  const extend: Change<K> = (value) => ({
+    ...value,
+    lease: { owner, until: clock.now() + LEASE },
+    queuedUntil: undefined,
+  });
   const taken = await update(store, from, (value) => {
     const begun = value && isLeased(value, clock.now()) ? undefined : begin(value);
     return begun && extend(begun);
@@ -52,14 +56,15 @@ export async function withLease<K extends Leasable, T>(
   let row = taken;
   let turn: Promise<unknown> = Promise.resolve();
   const write = (change: Change<K>): Promise<void> => {
-    const next = async (): Promise<void> => {
+    const commit = async (): Promise<void> => {
       const fenced = (value: Records[K] | undefined): Records[K] => {
-        if (value?.lease?.owner !== owner) throw new LeaseLost(`The lease on a ${row.key.kind} has passed to another worker.`);
+        if (value?.lease?.owner !== owner)
+          throw new LeaseLost(`The lease on a ${row.key.kind} has passed to another worker.`);
         return change(value);
       };
       row = (await update(store, row, fenced)) ?? row;
     };
-    return (turn = turn.then(next, next));
+    return (turn = turn.then(commit, commit));
   };
 
   const working = new AbortController();

@@ -88,12 +88,20 @@ async function validate(run: OrderRun, order: AcmeOrder): Promise<AcmeOrder> {
   return waitWhile(run, { ...order, pollAt: undefined }, 'pending');
 }
 
-async function waitWhile({ services, ca, signal }: OrderRun, order: AcmeOrder, status: AcmeOrder['status']): Promise<AcmeOrder> {
+async function waitWhile(
+  { services, ca, signal }: OrderRun,
+  order: AcmeOrder,
+  status: AcmeOrder['status'],
+): Promise<AcmeOrder> {
   const wait = pacer(services.clock, CA_PATIENCE, signal);
   let latest = order;
   while (latest.status === status) {
     if (!(await wait(latest.pollAt))) {
-      throw new Failure('CaUnavailable', `The CA's order is still ${status}. The next attempt resumes it.`, latest.pollAt);
+      throw new Failure(
+        'CaUnavailable',
+        `The CA's order is still ${status}. The next attempt resumes it.`,
+        latest.pollAt,
+      );
     }
     latest = (await ca.getOrder(order.url, signal)) ?? { ...order, status: 'invalid', problem: 'it lost the order' };
   }

@@ -23,7 +23,12 @@ export function proofName(name: string): string {
 }
 
 /** Resolves once every server that the CA might ask gives the value. A challenge cannot be tried twice. */
-export async function publish(services: Services, issuer: Issuer, { name, value }: Proof, signal: AbortSignal): Promise<void> {
+export async function publish(
+  services: Services,
+  issuer: Issuer,
+  { name, value }: Proof,
+  signal: AbortSignal,
+): Promise<void> {
   await (await dnsProvider(services, solverFor(issuer, name))).addTxt(name, value, signal);
   const lookup = await services.drivers.dnsLookup();
   const wait = pacer(services.clock, PROPAGATION_PATIENCE, signal);

@@ -24,7 +24,10 @@ const MOST_ROUNDS = 5;
 export async function renewTarget(services: Services, row: Row<'target'>, signal: AbortSignal): Promise<void> {
   const { store, clock } = services;
   const context = await loadContext(services, row.value.cluster, row.key.group);
-  if (!context) return void (await store.delete(row));
+  if (!context) {
+    await store.delete(row);
+    return;
+  }
 
   let urgent = false;
   const begin = (stored: Target | undefined): Target | undefined => {
@@ -39,7 +42,8 @@ export async function renewTarget(services: Services, row: Row<'target'>, signal
     await finish(attempt, await run(attempt).catch((error: unknown) => failed(attempt, error)));
     return true;
   });
-  if (!ran) await update(store, row.key, (value) => value && { ...plan(value, context, clock.now()), queuedUntil: undefined });
+  if (!ran)
+    await update(store, row.key, (value) => value && { ...plan(value, context, clock.now()), queuedUntil: undefined });
 }
 
 async function run(attempt: Attempt): Promise<Outcome> {
@@ -54,11 +58,19 @@ async function run(attempt: Attempt): Promise<Outcome> {
     const outcome = await renew(attempt, cluster, secret, decision);
     if (outcome) return outcome;
   }
-  throw new Failure('SecretContended', `The Secret changed between our read and our write ${MOST_ROUNDS} times running.`);
+  throw new Failure(
+    'SecretContended',
+    `The Secret changed between our read and our write ${MOST_ROUNDS} times running.`,
+  );
 }
 
 /** Gives undefined when the Secret has changed since it was read. */
-async function renew(attempt: Attempt, cluster: ClusterClient, secret: Secret, decision: Renew): Promise<Outcome | undefined> {
+async function renew(
+  attempt: Attempt,
+  cluster: ClusterClient,
+  secret: Secret,
+  decision: Renew,
+): Promise<Outcome | undefined> {
   const { services, lease, context, urgent, target } = attempt;
   const { key } = lease.row;
   const annotations = { [INSTALLATION_ANNOTATION]: services.installation };
@@ -78,14 +90,16 @@ async function renew(attempt: Attempt, cluster: ClusterClient, secret: Secret, d
   if (fresh.paused || fresh.cluster.revision !== context.cluster.revision) return undefined;
 
   const leaf = checkPair(supplied.pair, decision.wanted.names, services.clock.now());
-  if (typeof leaf === 'string') throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
+  if (typeof leaf === 'string')
+    throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
   await keepReplaced(attempt, secret.pair);
   attempt.target = { ...attempt.target, delivering: leaf.fingerprint };
   await save(attempt, 'deliver');
   const written = await cluster.write(secret, { pair: supplied.pair, annotations }, lease.signal);
   if (!written) return undefined;
   attempt.target = observe(attempt.target, sight(written, services.clock.now()));
-  if (attempt.target.delivering) throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
+  if (attempt.target.delivering)
+    throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
   return { kind: 'renewed', cause: decision.cause };
 }
 

@@ -36,7 +36,11 @@ export async function scanCluster(services: Services, row: Row<'scan'>, signal: 
     // Slightly early, since a scan starts just after a tick and would otherwise just miss the one that it is meant for.
     const next = startedAt + interval - Math.min(interval / 10, 10 * SECOND);
     const timers = { scan: result.last?.complete ? next : Math.min(next, provisional) };
-    await lease.release((value) => ({ ...value, ...result, timers: value.timers.scan === provisional ? timers : value.timers }));
+    await lease.release((value) => ({
+      ...value,
+      ...result,
+      timers: value.timers.scan === provisional ? timers : value.timers,
+    }));
   });
 }
 
@@ -68,13 +72,20 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
   await inventory.replan(context).catch(note);
   const { certManagerInstalled } = context;
   // Saved before anything is queued, since workers decide by it too.
-  if (certManagerInstalled !== loaded.certManagerInstalled) await lease.save((value) => ({ ...value, certManagerInstalled }));
+  if (certManagerInstalled !== loaded.certManagerInstalled)
+    await lease.save((value) => ({ ...value, certManagerInstalled }));
   await queueDue(services, inventory).catch(note);
 
   const targets = [...inventory.rows.values()].map(({ value }) => value);
   const summary = summarize(targets, context, clock.now());
-  if (errors.length === 0) return { summary, completeAt: clock.now(), last: { at, complete: true, listed: listed.size } };
-  log.warn('A scan was incomplete', { cluster: name, listed: listed.size, errors: errors.length, ...errorFields(errors[0]) });
+  if (errors.length === 0)
+    return { summary, completeAt: clock.now(), last: { at, complete: true, listed: listed.size } };
+  log.warn('A scan was incomplete', {
+    cluster: name,
+    listed: listed.size,
+    errors: errors.length,
+    ...errorFields(errors[0]),
+  });
   const { code: reason, message } = toFailure(errors[0]);
   return { summary, last: { at, complete: false, listed: listed.size, error: { reason, message } } };
 }

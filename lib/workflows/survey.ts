@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { chunks } from '../chunks.ts';
-import { isFailure } from '../failure.ts';
-import { isSameVersion, type Secret, type SecretVersion, sight } from '../policy/sighting.ts';
+import { isFailure, toFailure } from '../failure.ts';
+import { isSameVersion, observe, type Secret, type SecretVersion, sight } from '../policy/sighting.ts';
 import type { Clock, ClusterClient } from '../ports.ts';
 import type { SecretName, Sighting, Target } from '../records.ts';
 
@@ -26,6 +26,12 @@ export function nameOf({ namespace, secret }: SecretName): string {
   return `${namespace}/${secret}`;
 }
 
+export function withFinding(target: Target, finding: Exclude<Finding, { gone: true }>): Target {
+  if ('seen' in finding) return observe(target, finding.seen);
+  const { code: reason, message } = toFailure(finding.error);
+  return { ...target, unreadable: { reason, message } };
+}
+
 /** Yields what differs from `known`, reading no body that it already knows. Throws if it could not see everything. */
 export async function* survey(task: Survey): AsyncIterable<Finding[]> {
   const { client, clock, namespaces, known, listed, signal } = task;
@@ -34,7 +40,11 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
     const target = known.get(nameOf(version));
     return !isSameVersion(target?.seen, version) || target?.unreadable !== undefined;
   };
-  const found = (secret: Secret): Finding => ({ namespace: secret.namespace, secret: secret.secret, seen: sight(secret, clock.now()) });
+  const found = (secret: Secret): Finding => ({
+    namespace: secret.namespace,
+    secret: secret.secret,
+    seen: sight(secret, clock.now()),
+  });
 
   async function* readEach(names: SecretName[]): AsyncIterable<Finding[]> {
     const read = async ({ namespace, secret }: SecretName): Promise<Finding> => {
@@ -72,6 +82,8 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
   // Even a complete list is only a snapshot, so absence is confirmed by asking for the Secret itself.
   const missing = [...known.values()].filter((target) => !listed.has(nameOf(target)));
   const inScope = ({ namespace }: SecretName): boolean => namespaces?.includes(namespace) ?? true;
-  yield missing.filter((target) => !inScope(target)).map(({ namespace, secret }) => ({ namespace, secret, gone: true }));
+  yield missing
+    .filter((target) => !inScope(target))
+    .map(({ namespace, secret }) => ({ namespace, secret, gone: true }));
   yield* readEach(missing.filter(inScope));
 }

@@ -36,7 +36,7 @@ export async function tidyLineage(services: Services, row: Row<'lineage'>, signa
 
     const left = proofs.length > 0 ? await withdraw(services, (await loadFleet(services)).issuers, proofs) : [];
     for (const { name, trouble } of left) log.warn('Could not remove a TXT record', { record: name, detail: trouble });
-    if (unwanted && left.length === 0) return void (await lease.remove());
+    if (unwanted && left.length === 0 && (await lease.remove())) return;
 
     const retry = left.length > 0 ? clock.now() + HOUR : undefined;
     await lease.release((value) => {

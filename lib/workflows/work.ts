@@ -11,7 +11,11 @@ import { tidyLineage } from './tidy.ts';
  * Works on a batch of records, all at once because most of the work is waiting. Gives those that it could not deal
  * with. A failed renewal is not among them: it has been dealt with, by recording when to try again.
  */
-export async function workOn(services: Services, batch: Key<WorkKind>[], signal: AbortSignal): Promise<Key<WorkKind>[]> {
+export async function workOn(
+  services: Services,
+  batch: Key<WorkKind>[],
+  signal: AbortSignal,
+): Promise<Key<WorkKind>[]> {
   const { store, clock, log } = services;
   const unfinished: Key<WorkKind>[] = [];
   const suspects: Key<WorkKind>[] = [];

@@ -22,10 +22,7 @@ export async function startKnot(program: Program, parent: string): Promise<Knot>
   const folder = await mkdtemp(join(parent, 'knot-'));
   const port = await freePort();
   const address = `127.0.0.1:${port}`;
-  await writeFile(
-    join(folder, `${ZONE}.zone`),
-    `$TTL 1\n@ SOA ns hostmaster 1 60 60 60 1\n@ NS ns\nns A 127.0.0.1\n`,
-  );
+  await writeFile(join(folder, `${ZONE}.zone`), `$TTL 1\n@ SOA ns hostmaster 1 60 60 60 1\n@ NS ns\nns A 127.0.0.1\n`);
 
   // A new resolver each time, since one that is kept may answer from its cache.
   const resolver = (): Resolver => {

@@ -15,6 +15,8 @@ interface Options {
 export interface Child {
   /** Everything written to stdout and stderr so far. */
   output(): string;
+  /** Copies its output from now on. */
+  follow(destination: NodeJS.WritableStream): void;
   /** Resolves with the exit code, or null after a signal. */
   exited: Promise<number | null>;
   /** Polls `probe` as `until` does, but fails at once, with the output, if the process ends first. */
@@ -39,6 +41,9 @@ export function start(path: string, words: string[], { cwd, env, input }: Option
 
   return {
     output: () => output,
+    follow(destination) {
+      for (const stream of [child.stdout, child.stderr]) stream.pipe(destination, { end: false });
+    },
     exited,
     async ready(probe) {
       const ended = Symbol('ended');

@@ -1,0 +1,38 @@
+import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
+import { z } from 'zod';
+import { parseJson } from '../../lib/http.ts';
+import type { Services } from '../../lib/ports.ts';
+import { SECOND } from '../../lib/time.ts';
+import { CLEAN_UP_PATIENCE } from '../../lib/workflows/proofs.ts';
+import { workOn } from '../../lib/workflows/work.ts';
+import { type Handler, lambda } from './lambda.ts';
+
+export interface Batch {
+  Records: Pick<SQSRecord, 'messageId' | 'body'>[];
+}
+
+const Message = z.strictObject({
+  kind: z.enum(['scan', 'target', 'lineage']),
+  group: z.string().min(1).max(100),
+  name: z.string().min(1).max(400),
+});
+
+/** Serves both queues. A message that cannot be dealt with goes back alone, and in the end to the dead letters. */
+export function workerHandler(services: Services): Handler<Batch, SQSBatchResponse> {
+  return lambda(services, CLEAN_UP_PATIENCE + 5 * SECOND, async ({ Records }, signal) => {
+    const messages = Records.map(({ messageId, body }) => ({
+      messageId,
+      key: Message.safeParse(parseJson(body)).data,
+    }));
+    for (const { messageId, key } of messages) {
+      if (!key) services.log.error('A message is malformed', { messageId });
+    }
+    const unfinished = await workOn(
+      services,
+      messages.flatMap(({ key }) => key ?? []),
+      signal,
+    );
+    const failed = messages.filter(({ key }) => !key || unfinished.includes(key));
+    return { batchItemFailures: failed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
+  });
+}

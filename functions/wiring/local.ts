@@ -1,0 +1,98 @@
+// The whole service in one process: the same handlers, with stand-ins for the schedule, the queues and the gateway.
+import { once, setMaxListeners } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Logger } from '@aws-lambda-powertools/logger';
+import { systemClock } from '../../lib/clock.ts';
+import { createSealer } from '../../lib/envelope.ts';
+import { Failure } from '../../lib/failure.ts';
+import type { DataFolder } from '../../lib/local/data-folder.ts';
+import { openDatabase } from '../../lib/local/database.ts';
+import { createLocalQueue } from '../../lib/local/queue.ts';
+import type { Services } from '../../lib/ports.ts';
+import { createDynamoStore } from '../../lib/store/dynamodb.ts';
+import { TABLE_SHAPE } from '../../lib/store/table.ts';
+import { MINUTE, SECOND } from '../../lib/time.ts';
+import { scanAllSoon } from '../../lib/workflows/dispatch.ts';
+import { listAll } from '../../lib/workflows/rows.ts';
+import { apiHandler } from '../handlers/api.ts';
+import type { Invocation } from '../handlers/lambda.ts';
+import { tickHandler } from '../handlers/tick.ts';
+import { workerHandler } from '../handlers/worker.ts';
+import { drivers } from './drivers.ts';
+import { startGateway } from './gateway.ts';
+
+export interface LocalOptions {
+  folder: DataFolder;
+  port: number;
+  token: string;
+  tickInterval: number;
+}
+
+export interface LocalService {
+  url: string;
+  /** Gives work in hand a moment to finish, then has it record where it stopped. */
+  stop(): Promise<void>;
+}
+
+const TABLE = 'certfleet';
+const GRACE = 5 * SECOND;
+
+export async function startLocalService({ folder, port, token, tickInterval }: LocalOptions): Promise<LocalService> {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const invocation = (timeout: number): Invocation => {
+    const end = Date.now() + timeout;
+    return { getRemainingTimeInMillis: () => end - Date.now(), stop: stopping.signal };
+  };
+  // A handler that fails has logged why, and the table still holds whatever it left undone.
+  const consume = async (bodies: string[]): Promise<void> => {
+    const Records = bodies.map((body, index) => ({ messageId: String(index), body }));
+    await Promise.allSettled([work({ Records }, invocation(10 * MINUTE))]);
+  };
+
+  const database = await openDatabase({ TableName: TABLE, ...TABLE_SHAPE }, folder.tablePath);
+  const queues = {
+    scan: createLocalQueue({ batchSize: 1, concurrency: 8 }, consume),
+    renewal: createLocalQueue({ batchSize: 10, concurrency: 100 }, consume),
+  };
+  const services: Services = {
+    installation: folder.installation,
+    tickInterval,
+    store: createDynamoStore(database.client, TABLE),
+    queues,
+    sealer: createSealer(folder.dataKeys),
+    drivers,
+    clock: systemClock,
+    log: new Logger({ serviceName: 'certfleet' }),
+  };
+  const [api, tick, work] = [apiHandler(services), tickHandler(services), workerHandler(services)];
+
+  const gateway = await startGateway(port, token, (event) => api(event, invocation(29 * SECOND)));
+  // dynalite writes an item and its index entry separately, so a kill can lose the entry. A scan needs no index.
+  await scanAllSoon(services, await listAll(services.store, 'cluster'));
+  let ticking: Promise<unknown> | undefined;
+  const ring = (): void => {
+    ticking ??= Promise.allSettled([tick({}, invocation(MINUTE))]).finally(() => (ticking = undefined));
+  };
+  ring();
+  const timer = setInterval(ring, tickInterval);
+
+  return {
+    url: `http://127.0.0.1:${(gateway.address() as AddressInfo).port}`,
+    async stop() {
+      clearInterval(timer);
+      const drained = Promise.all([
+        once(gateway.close(), 'close'),
+        ticking,
+        queues.scan.close(),
+        queues.renewal.close(),
+      ]);
+      await Promise.race([drained, sleep(GRACE, undefined, { ref: false })]);
+      stopping.abort(new Failure('Interrupted', 'The work was stopped because certfleet was shutting down.'));
+      gateway.closeAllConnections();
+      await drained;
+      await database.close();
+    },
+  };
+}

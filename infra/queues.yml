@@ -1,0 +1,20 @@
+# Each visibility timeout is six times its function's timeout, as AWS advises. Work does not wait for it:
+# the table sends a new message as soon as a claim or lease lapses.
+Resources:
+  ScanQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 1800
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt ScanDeadLetters.Arn, maxReceiveCount: 5 }
+  ScanDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties: { MessageRetentionPeriod: 1209600 }
+
+  RenewalQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 3600
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt RenewalDeadLetters.Arn, maxReceiveCount: 5 }
+  RenewalDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties: { MessageRetentionPeriod: 1209600 }

@@ -1,0 +1,103 @@
+import { STATUS_CODES } from 'node:http';
+import { errorFields, scrub, toFailure } from '../failure.ts';
+import type { Services } from '../ports.ts';
+import { FAILURE_FIXES } from '../reasons.ts';
+import { Refusal, type RefusalCode } from '../workflows/refusal.ts';
+import { certificateRoutes } from './certificate-routes.ts';
+import { clusterRoutes } from './cluster-routes.ts';
+import { fleetRoutes } from './fleet-routes.ts';
+import { issuerRoutes } from './issuer-routes.ts';
+import type { Reply, Route } from './route.ts';
+
+export interface Request {
+  method: string;
+  path: string;
+  query: string;
+  body: string;
+  ifMatch?: string;
+  /** Who the gateway found the caller to be. Undefined if it did not authenticate them. */
+  caller?: string;
+}
+
+export const ROUTES: Route[] = [...issuerRoutes, ...clusterRoutes, ...certificateRoutes, ...fleetRoutes];
+
+/** Settings are kept in one table item, and this leaves room for sealing. */
+export const LARGEST_BODY = 256 * 1024;
+
+export const REFUSAL_STATUSES: Record<RefusalCode, number> = {
+  MalformedJson: 400,
+  InvalidRequest: 400,
+  Unauthorized: 401,
+  NotFound: 404,
+  MethodNotAllowed: 405,
+  IssuerInUse: 409,
+  NotManaged: 409,
+  Conflict: 409,
+  PreconditionFailed: 412,
+  RequestTooLarge: 413,
+  IssuerUnavailable: 422,
+};
+
+/** Always answers: an error becomes an RFC 9457 problem. */
+export async function respond(services: Services, request: Request, signal: AbortSignal): Promise<Reply> {
+  try {
+    return await serve(services, request, signal);
+  } catch (error) {
+    if (error instanceof Refusal) return problem(REFUSAL_STATUSES[error.code as RefusalCode] ?? 422, error);
+    const { code, message } = toFailure(error);
+    services.log.error('A request failed', {
+      method: request.method,
+      path: scrub(request.path),
+      ...errorFields(error),
+    });
+    return problem(code.startsWith('Cluster') ? 502 : 500, new Refusal(code, message));
+  }
+}
+
+async function serve(services: Services, request: Request, signal: AbortSignal): Promise<Reply> {
+  const matches = ROUTES.map((route) => ({ route, params: match(route.path, request.path) })).filter(
+    ({ params }) => params,
+  );
+  const { route, params } = matches.find((found) => found.route.method === request.method) ?? {};
+  if (!request.caller && !route?.open) {
+    const reply = problem(401, new Refusal('Unauthorized', 'The request has no valid bearer token.'));
+    return { ...reply, headers: { ...reply.headers, 'www-authenticate': 'Bearer' } };
+  }
+  if (matches.length === 0) throw new Refusal('NotFound', `There is no route ${scrub(request.path)}.`);
+  if (!route) {
+    const allow = matches.map((found) => found.route.method).join(', ');
+    const reply = problem(405, new Refusal('MethodNotAllowed', `This route takes ${allow}.`));
+    return { ...reply, headers: { ...reply.headers, allow } };
+  }
+  const input = {
+    params,
+    query: Object.fromEntries(new URLSearchParams(request.query)),
+    body: parseBody(request.body),
+  };
+  return route.run(services, input, { name: request.caller ?? 'anonymous', ifMatch: request.ifMatch, signal });
+}
+
+/** No valid name needs percent-encoding, so none is decoded. */
+function match(pattern: string, path: string): Record<string, string> | undefined {
+  const found = new RegExp(`^${pattern.replace(/{(\w+)}/g, '(?<$1>[^/]+)')}/?$`).exec(path);
+  return found ? { ...found.groups } : undefined;
+}
+
+function parseBody(text: string): unknown {
+  if (Buffer.byteLength(text) > LARGEST_BODY) {
+    throw new Refusal('RequestTooLarge', `The body is larger than ${LARGEST_BODY / 1024} KiB.`);
+  }
+  try {
+    return text.trim() === '' ? undefined : JSON.parse(text.trim());
+  } catch (error) {
+    // The parser's own message can quote the body, credentials and all.
+    const place = / at position \d+/.exec(String(error))?.[0] ?? '';
+    throw new Refusal('MalformedJson', `The body is not valid JSON${place}.`);
+  }
+}
+
+function problem(status: number, { code, message: detail, details }: Refusal): Reply {
+  const fix = (FAILURE_FIXES as Record<string, string>)[code];
+  const body = { type: 'about:blank', title: STATUS_CODES[status], status, code, detail, fix, ...details };
+  return { status, body, headers: { 'content-type': 'application/problem+json' } };
+}

@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { isWithin, normalizeNames } from '../policy/names.ts';
+import { STATUSES } from '../records.ts';
+import { parseDuration } from '../time.ts';
+import {
+  getCertificate,
+  type Judged,
+  listCertificates,
+  type Position,
+  renewCertificate,
+} from '../workflows/certificates.ts';
+import { certificateView, namesOf } from './certificate-views.ts';
+import { Duration, HostOrWildcard, Name, Namespace, SecretName } from './fields.ts';
+import { paging, route } from './route.ts';
+
+const path = '/v1/clusters/{cluster}/certificates/{namespace}/{secret}';
+const params = z.object({ cluster: Name, namespace: Namespace, secret: SecretName });
+
+const Cursor = z
+  .string()
+  .transform((text) => Buffer.from(text, 'base64url').toString())
+  .refine((text) => /^[\w.-]{1,63}:[\w./-]{0,317}$/.test(text), 'Must be the cursor of an earlier page.')
+  .transform((text): Position => {
+    const [cluster = '', after] = text.split(':');
+    return { cluster, after: after || undefined };
+  });
+
+const Filters = z.strictObject({
+  limit: paging.limit,
+  cursor: Cursor.optional(),
+  cluster: Name.optional(),
+  namespace: Namespace.optional(),
+  status: z.enum(STATUSES).optional(),
+  managed: z.stringbool().optional(),
+  domain: HostOrWildcard.optional(),
+  expiresWithin: Duration.transform(parseDuration).optional(),
+});
+
+function passes(judged: Judged, { status, managed, domain, expiresWithin }: z.infer<typeof Filters>): boolean {
+  const notAfter = judged.target.seen?.leaf?.notAfter ?? Infinity;
+  const covers = (name: string, host: string): boolean => isWithin(name, host) || name === host.replace(/^[^.]+/, '*');
+  return (
+    (status === undefined || judged.status === status) &&
+    (managed === undefined || managed === (judged.decision.action !== 'leave')) &&
+    (expiresWithin === undefined || notAfter <= judged.now + expiresWithin) &&
+    (domain === undefined || normalizeNames(namesOf(judged)).names.some((name) => covers(name, domain)))
+  );
+}
+
+export const certificateRoutes = [
+  route({
+    method: 'GET',
+    path: '/v1/certificates',
+    query: Filters,
+    async handle(services, { query }) {
+      const matches = (judged: Judged): boolean => passes(judged, query);
+      const { found, next } = await listCertificates(services, { ...query, from: query.cursor, matches });
+      const cursor = next && Buffer.from(`${next.cluster}:${next.after ?? ''}`).toString('base64url');
+      return { status: 200, body: { items: found.map(certificateView), cursor } };
+    },
+  }),
+  route({
+    method: 'GET',
+    path,
+    params,
+    async handle(services, { params: { cluster, ...name } }) {
+      return { status: 200, body: certificateView(await getCertificate(services, cluster, name)) };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${path}/renew`,
+    params,
+    async handle(services, { params: { cluster, ...name } }, caller) {
+      return { status: 202, body: certificateView(await renewCertificate(services, cluster, name, caller)) };
+    },
+  }),
+];

@@ -1,0 +1,108 @@
+import type { Defect } from '../pki/contents.ts';
+import { type Decision, ownerIn } from '../policy/decide.ts';
+import { plan, setbackOf } from '../policy/plan.ts';
+import { FAILURE_FIXES, LEAVE_FIXES } from '../reasons.ts';
+import type { Status, Trouble } from '../records.ts';
+import { timestamp } from '../time.ts';
+import type { Judged } from '../workflows/certificates.ts';
+import type { Preview } from '../workflows/preview.ts';
+
+export interface Explanation {
+  reason: string;
+  message: string;
+  fix: string;
+}
+
+export interface CertificateView extends Record<keyof Explanation, string | null> {
+  cluster: string;
+  namespace: string;
+  secret: string;
+  names: string[];
+  serial: string | null;
+  fingerprint: string | null;
+  keyKind: string | null;
+  notBefore: string | null;
+  notAfter: string | null;
+  defect: Defect | null;
+  renewAt: string | null;
+  renewedAt: string | null;
+  requestedAt: string | null;
+  managed: boolean;
+  paused: boolean;
+  owner: string | null;
+  issuer: string | null;
+  status: Status;
+  attempts: number;
+  nextAttemptAt: string | null;
+}
+
+export function certificateView(judged: Judged): CertificateView {
+  const { target, context, decision, status, now } = judged;
+  const { cluster, namespace, secret, seen } = target;
+  const leaf = seen?.leaf;
+  const managed = decision.action !== 'leave';
+  const setback = decision.action === 'renew' ? setbackOf(target, now) : undefined;
+  const trouble = setback ?? target.unreadable;
+  const why = managed
+    ? trouble && explain(trouble)
+    : { reason: decision.reason, message: decision.message, fix: LEAVE_FIXES[decision.reason] };
+  return {
+    cluster,
+    namespace,
+    secret,
+    names: namesOf(judged),
+    serial: leaf?.serial ?? null,
+    fingerprint: leaf?.fingerprint ?? null,
+    keyKind: leaf?.keyKind ?? null,
+    notBefore: timestamp(leaf?.notBefore),
+    notAfter: timestamp(leaf?.notAfter),
+    defect: seen?.defect ?? null,
+    renewAt: managed ? timestamp(decision.renewAt) : null,
+    renewedAt: timestamp(target.delivered?.at),
+    requestedAt: timestamp(target.request?.at),
+    managed,
+    paused: context.paused,
+    owner: (seen && ownerIn(seen, context)?.name) ?? null,
+    issuer: managed ? decision.wanted.issuers[0] : null,
+    status,
+    ...(why ?? { reason: null, message: null, fix: null }),
+    attempts: setback?.attempts ?? 0,
+    nextAttemptAt: setback ? timestamp(plan(target, context, now).timers.renew) : null,
+  };
+}
+
+/** The certificate's names, or those that it will have when there is none yet. */
+export function namesOf({ target, decision }: Pick<Judged, 'target' | 'decision'>): string[] {
+  return target.seen?.leaf?.names ?? (decision.action === 'leave' ? [] : decision.wanted.names);
+}
+
+export function explain({ reason, message }: Trouble): Explanation {
+  return { reason, message, fix: FAILURE_FIXES[reason] };
+}
+
+/** Keeps the reply within Lambda's limit. The counts cover them all. */
+const MOST_PREVIEWED = 1000;
+
+export function previewView({ judged, error }: Preview): object {
+  const group = (action: Decision['action']): object[] =>
+    judged
+      .filter(({ decision }) => decision.action === action)
+      .map(({ target, decision }) => ({
+        namespace: target.namespace,
+        secret: target.secret,
+        names: namesOf({ target, decision }),
+        notAfter: timestamp(target.seen?.leaf?.notAfter),
+        ...(decision.action === 'leave'
+          ? { reason: decision.reason, message: decision.message, fix: LEAVE_FIXES[decision.reason] }
+          : { reason: decision.action === 'renew' ? decision.cause : 'NotDue', renewAt: timestamp(decision.renewAt) }),
+      }));
+  const [renew, adopt, leave] = [group('renew'), group('wait'), group('leave')];
+  return {
+    complete: !error,
+    error: error ? explain(error) : null,
+    counts: { renew: renew.length, adopt: adopt.length, leave: leave.length },
+    renew: renew.slice(0, MOST_PREVIEWED),
+    adopt: adopt.slice(0, MOST_PREVIEWED),
+    leave: leave.slice(0, MOST_PREVIEWED),
+  };
+}

@@ -1,0 +1,85 @@
+import { z } from 'zod';
+import type { Services } from '../ports.ts';
+import type { Cluster } from '../records.ts';
+import { brakeCluster } from '../workflows/brake.ts';
+import { deleteCluster, putCluster, requireCluster } from '../workflows/clusters.ts';
+import { scanSoon } from '../workflows/dispatch.ts';
+import { type ClusterHealth, healthOf } from '../workflows/health.ts';
+import { previewCluster } from '../workflows/preview.ts';
+import { previewView } from './certificate-views.ts';
+import { Name } from './fields.ts';
+import { paging, type Reply, route, withRevision } from './route.ts';
+import { ClusterBody } from './schemas.ts';
+import { clusterView } from './settings-views.ts';
+
+const path = '/v1/clusters/{name}';
+const params = z.object({ name: Name });
+
+async function show(services: Services, status: number, cluster: Cluster): Promise<Reply> {
+  const [health] = await healthOf(services, [cluster]);
+  return withRevision(status, clusterView(health as ClusterHealth));
+}
+
+export const clusterRoutes = [
+  route({
+    method: 'GET',
+    path: '/v1/clusters',
+    query: z.strictObject(paging),
+    async handle(services, { query: { cursor, limit } }) {
+      const { rows, next } = await services.store.list('cluster', 'all', { after: cursor, limit });
+      const clusters = await healthOf(
+        services,
+        rows.map(({ value }) => value),
+      );
+      return { status: 200, body: { items: clusters.map(clusterView), cursor: next } };
+    },
+  }),
+  route({
+    method: 'GET',
+    path,
+    params,
+    handle: async (services, { params: { name } }) => show(services, 200, (await requireCluster(services, name)).value),
+  }),
+  route({
+    method: 'PUT',
+    path,
+    params,
+    query: z.strictObject({ dryRun: z.stringbool().default(false) }),
+    body: ClusterBody,
+    async handle(services, { params: { name }, query, body }, caller) {
+      if (query.dryRun) return { status: 200, body: previewView(await previewCluster(services, name, body, caller)) };
+      const { cluster, created } = await putCluster(services, name, body, caller);
+      return show(services, created ? 201 : 200, cluster);
+    },
+  }),
+  route({
+    method: 'DELETE',
+    path,
+    params,
+    async handle(services, { params: { name } }, caller) {
+      await deleteCluster(services, name, caller);
+      return { status: 204 };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${path}/scan`,
+    params,
+    async handle(services, { params: { name } }) {
+      const { value } = await requireCluster(services, name);
+      await scanSoon(services, value);
+      return show(services, 202, value);
+    },
+  }),
+  ...['pause', 'resume'].map((verb) =>
+    route({
+      method: 'POST',
+      path: `${path}/${verb}`,
+      params,
+      async handle(services, { params: { name } }, caller) {
+        await brakeCluster(services, name, verb === 'pause', caller);
+        return { status: 200, body: { paused: verb === 'pause' } };
+      },
+    }),
+  ),
+];

@@ -1,0 +1,55 @@
+import { expiringBy } from '../policy/status.ts';
+import type { Summary } from '../records.ts';
+import { DAY, timestamp } from '../time.ts';
+import type { ClusterHealth, FleetHealth } from '../workflows/health.ts';
+import { type ScanView, scanView } from './settings-views.ts';
+
+/** The last three count managed certificates alone, so that old junk in a cluster cannot spoil its health. */
+interface Counts {
+  managed: number;
+  unmanaged: number;
+  failing: number;
+  expired: number;
+  expiringWithin7d: number;
+}
+
+export interface FleetView {
+  healthy: boolean;
+  paused: boolean;
+  ticking: boolean;
+  lastTickAt: string | null;
+  certificates: Counts;
+  clusters: { name: string; paused: boolean; stale: boolean; lastScan: ScanView | null; certificates: Counts }[];
+}
+
+export function fleetView({ paused, ticking, tickedAt, clusters, now }: FleetHealth): FleetView {
+  const certificates = count(clusters, now);
+  const scanning = clusters.every(({ stale }) => !stale);
+  return {
+    healthy: ticking && scanning && certificates.failing + certificates.expired === 0,
+    paused,
+    ticking,
+    lastTickAt: timestamp(tickedAt),
+    certificates,
+    clusters: clusters.map((health) => ({
+      name: health.cluster.name,
+      paused: health.cluster.paused,
+      stale: health.stale,
+      lastScan: scanView(health),
+      certificates: count([health], now),
+    })),
+  };
+}
+
+function count(clusters: ClusterHealth[], now: number): Counts {
+  const summaries = clusters.flatMap(({ scan }) => scan?.summary ?? []);
+  const total = (of: (summary: Summary) => number): number => summaries.reduce((sum, summary) => sum + of(summary), 0);
+  return {
+    managed: total(({ managed }) => Object.values(managed).reduce((sum, number) => sum + number, 0)),
+    unmanaged: total(({ unmanaged }) => unmanaged),
+    failing: total(({ managed }) => managed.failing ?? 0),
+    // Dates keep this true while no scan runs.
+    expired: total((summary) => Math.max(summary.managed.expired ?? 0, expiringBy(summary, now))),
+    expiringWithin7d: total((summary) => expiringBy(summary, now + 7 * DAY)),
+  };
+}

@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { keys } from '../keys.ts';
+import { deleteIssuer, putIssuer } from '../workflows/issuers.ts';
+import { notFound } from '../workflows/refusal.ts';
+import { Name } from './fields.ts';
+import { paging, route, withRevision } from './route.ts';
+import { IssuerBody } from './schemas.ts';
+import { issuerView } from './settings-views.ts';
+
+const path = '/v1/issuers/{name}';
+const params = z.object({ name: Name });
+
+export const issuerRoutes = [
+  route({
+    method: 'GET',
+    path: '/v1/issuers',
+    query: z.strictObject(paging),
+    async handle({ store }, { query: { cursor, limit } }) {
+      const { rows, next } = await store.list('issuer', 'all', { after: cursor, limit });
+      return { status: 200, body: { items: rows.map(({ value }) => issuerView(value)), cursor: next } };
+    },
+  }),
+  route({
+    method: 'GET',
+    path,
+    params,
+    async handle({ store }, { params: { name } }) {
+      const row = await store.get(keys.issuer(name));
+      if (!row) throw notFound(`issuer ${name}`);
+      return withRevision(200, issuerView(row.value));
+    },
+  }),
+  route({
+    method: 'PUT',
+    path,
+    params,
+    body: IssuerBody,
+    async handle(services, { params: { name }, body }, caller) {
+      const { issuer, created } = await putIssuer(services, name, body, caller);
+      return withRevision(created ? 201 : 200, issuerView(issuer));
+    },
+  }),
+  route({
+    method: 'DELETE',
+    path,
+    params,
+    async handle(services, { params: { name } }, caller) {
+      await deleteIssuer(services, name, caller);
+      return { status: 204 };
+    },
+  }),
+];

@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { scrub } from '../failure.ts';
+import type { Services } from '../ports.ts';
+import { type Caller, type Fault, refuseFields } from '../workflows/refusal.ts';
+
+export interface Reply {
+  status: number;
+  body?: unknown;
+  headers?: Record<string, string>;
+}
+
+interface Input<Params, Query, Body> {
+  params: Params;
+  query: Query;
+  body: Body;
+}
+
+interface Definition<Params, Query, Body> extends Partial<Input<z.ZodType<Params>, z.ZodType<Query>, z.ZodType<Body>>> {
+  method: 'GET' | 'PUT' | 'POST' | 'DELETE';
+  /** With a `{placeholder}` for each of `params`. */
+  path: string;
+  /** Needs no authentication. */
+  open?: boolean;
+  handle(services: Services, input: Input<Params, Query, Body>, caller: Caller): Promise<Reply>;
+}
+
+export interface Route extends Pick<Definition<unknown, unknown, unknown>, 'method' | 'path' | 'open'> {
+  run(services: Services, input: Input<unknown, unknown, unknown>, caller: Caller): Promise<Reply>;
+}
+
+const NOTHING = z.strictObject({}).optional();
+const MOST_FAULTS = 50;
+
+/** Makes a route that checks all of its input, and names every fault, before its handler sees any of it. */
+export function route<Params, Query, Body>(definition: Definition<Params, Query, Body>): Route {
+  const { method, path, open, params = NOTHING, query = NOTHING, body = NOTHING } = definition;
+  const schema = z.object({ params, query, body });
+  return {
+    method,
+    path,
+    open,
+    run(services, input, caller) {
+      const parsed = schema.safeParse(input, {
+        error: (issue) => (issue.input === undefined ? 'Required.' : undefined),
+      });
+      if (!parsed.success)
+        throw refuseFields('InvalidRequest', parsed.error.issues.flatMap(faultsOf).slice(0, MOST_FAULTS));
+      return definition.handle(services, parsed.data as Input<Params, Query, Body>, caller);
+    },
+  };
+}
+
+function faultsOf(issue: z.core.$ZodIssue): Fault[] {
+  const [part, ...path] = issue.path;
+  const field = (steps: PropertyKey[]): string => scrub(z.core.toDotPath(steps)) || String(part);
+  if (issue.code !== 'unrecognized_keys') return [{ field: field(path), message: issue.message }];
+  return issue.keys.map((key) => ({ field: field([...path, key]), message: 'Unknown field.' }));
+}
+
+export const paging = {
+  cursor: z.string().max(1000).optional(),
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+};
+
+export function withRevision(status: number, body: { revision: number }): Reply {
+  return { status, body, headers: { etag: `"${body.revision}"` } };
+}

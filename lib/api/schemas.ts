@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import { readContents } from '../pki/contents.ts';
+import { kindOf, readKey } from '../pki/private-keys.ts';
+import { DAY, parseDuration, SECOND } from '../time.ts';
+import {
+  Base64,
+  Certificates,
+  Domain,
+  Duration,
+  Glob,
+  HostAndPort,
+  HostOrWildcard,
+  Name,
+  Namespace,
+  PrivateKey,
+  Token,
+  url,
+  urlFault,
+} from './fields.ts';
+
+const KNOWN_DIRECTORIES = ['letsencrypt', 'letsencrypt-staging', 'zerossl', 'google'];
+
+const Rfc2136 = z.strictObject({
+  type: z.literal('rfc2136'),
+  name: z.string().min(1).max(253).optional(),
+  zones: z.array(Domain).min(1).max(200),
+  server: HostAndPort,
+  keyName: z
+    .string()
+    .max(253)
+    .regex(/^[\w-]{1,63}(?:\.[\w-]{1,63})*\.?$/, 'Must be a DNS name, such as "acme.".'),
+  keyAlgorithm: z.enum(['hmac-sha256', 'hmac-sha384', 'hmac-sha512']).default('hmac-sha256'),
+  keySecret: Base64.optional(),
+});
+
+const Solver = z
+  .discriminatedUnion('type', [Rfc2136])
+  .transform((solver) => ({ ...solver, name: solver.name ?? String(solver.zones[0]) }));
+
+export const IssuerBody = z.strictObject({
+  directory: url((text) => {
+    if (KNOWN_DIRECTORIES.includes(text)) return undefined;
+    return text.includes('://') ? urlFault(text) : `Must be an https URL, or one of: ${KNOWN_DIRECTORIES.join(', ')}.`;
+  }),
+  agreeTos: z.literal(true, "Must be true: you accept the CA's terms of service."),
+  email: z.email().optional(),
+  caBundle: Certificates.optional(),
+  eab: z.strictObject({ keyId: Token, hmacKey: Base64.optional() }).optional(),
+  accountKey: PrivateKey.refine((pem) => {
+    const key = readKey(pem);
+    return !key || kindOf(key) !== undefined;
+  }, 'Must be an RSA key of 2048, 3072 or 4096 bits, or a P-256 or P-384 key.').optional(),
+  profile: z.string().min(1).max(100).optional(),
+  preferredChain: z.string().min(1).max(200).optional(),
+  clusters: z.array(Glob).max(200).optional(),
+  nameservers: z.array(HostAndPort).min(1).max(10).optional(),
+  solvers: z
+    .array(Solver)
+    .min(1)
+    .max(50)
+    .refine(
+      (solvers) => new Set(solvers.map(({ name }) => name)).size === solvers.length,
+      'Each solver needs a name of its own.',
+    ),
+});
+
+const endpoint = {
+  server: url(),
+  caBundle: Certificates.optional(),
+  tlsServerName: Domain.optional(),
+  proxyUrl: url((text) => urlFault(text, ['https:', 'socks5:'])).optional(),
+};
+
+const Connection = z
+  .discriminatedUnion('type', [
+    z.strictObject({ type: z.literal('token'), ...endpoint, token: Token.optional() }),
+    z
+      .strictObject({
+        type: z.literal('certificate'),
+        ...endpoint,
+        certificate: Certificates,
+        key: PrivateKey.optional(),
+      })
+      .refine(
+        ({ certificate, key }) =>
+          !key || readContents({ chain: Buffer.from(certificate), key: Buffer.from(key) }).defect !== 'KeyMismatch',
+        { path: ['key'], message: 'Is not the key of the certificate.' },
+      ),
+  ])
+  .transform((given) => (given.type === 'token' ? { ...given, token: given.token } : { ...given, key: given.key }));
+
+const Rule = z
+  .strictObject({
+    namespaces: z
+      .array(Glob, { error: 'Must list the namespaces that the rule is for. ["*"] means all.' })
+      .min(1)
+      .max(200),
+    domains: z.array(Domain).max(1000).default([]),
+    names: z.array(HostOrWildcard).max(1000).default([]),
+    wildcards: z.boolean().default(true),
+    issuers: z.array(Name).min(1).max(10),
+    adopt: z.enum(['annotated', 'public', 'all']).default('annotated'),
+  })
+  .refine(({ domains, names }) => domains.length + names.length > 0, 'Must grant something: give it domains or names.');
+
+export const ClusterBody = z.strictObject({
+  connection: Connection,
+  namespaces: z.array(Namespace).min(1).max(200).optional(),
+  scanInterval: Duration.refine(
+    (text) => parseDuration(text) >= SECOND && parseDuration(text) <= DAY,
+    'Must be from 1s to 24h.',
+  ).default('5m'),
+  rules: z.array(Rule).max(200).default([]),
+});

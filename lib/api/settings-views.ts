@@ -1,0 +1,64 @@
+import type { Change, Issuer } from '../records.ts';
+import type { ClusterSettings, Credential, IssuerSettings } from '../settings.ts';
+import { timestamp } from '../time.ts';
+import { credentialOf, withCredential } from '../workflows/credentials.ts';
+import type { ClusterHealth } from '../workflows/health.ts';
+import { explain, type Explanation } from './certificate-views.ts';
+
+/** All that is ever shown of a credential. */
+interface CredentialView {
+  fingerprint: string;
+  expiresAt: string | null;
+}
+
+interface Stamp {
+  name: string;
+  revision: number;
+  changedAt: string;
+  changedBy: string;
+}
+
+export interface ScanView {
+  at: string;
+  complete: boolean;
+  listed: number;
+  error: Explanation | null;
+}
+
+export type IssuerView = Stamp & IssuerSettings<CredentialView> & { accountUrl: string };
+export type ClusterView = Stamp &
+  ClusterSettings<CredentialView> & { paused: boolean; stale: boolean; lastScan: ScanView | null };
+
+export function issuerView(issuer: Issuer): IssuerView {
+  const { settings, accountUrl } = issuer;
+  const { eab, accountKey, solvers } = settings;
+  return {
+    ...stamp(issuer),
+    ...settings,
+    accountUrl,
+    accountKey: conceal(accountKey),
+    eab: eab && { ...eab, hmacKey: conceal(eab.hmacKey) },
+    solvers: solvers.map((solver) => ({ ...solver, keySecret: conceal(solver.keySecret) })),
+  };
+}
+
+export function clusterView(health: ClusterHealth): ClusterView {
+  const { cluster, stale } = health;
+  const { settings, paused } = cluster;
+  const connection = withCredential(settings.connection, conceal(credentialOf(settings.connection)));
+  return { ...stamp(cluster), ...settings, connection, paused, stale, lastScan: scanView(health) };
+}
+
+export function scanView({ scan }: ClusterHealth): ScanView | null {
+  if (!scan?.last) return null;
+  const { at, complete, listed, error } = scan.last;
+  return { at: timestamp(at), complete, listed, error: error ? explain(error) : null };
+}
+
+function stamp({ name, revision, changedAt, changedBy }: Change & Pick<Stamp, 'name' | 'revision'>): Stamp {
+  return { name, revision, changedAt: timestamp(changedAt), changedBy };
+}
+
+function conceal({ fingerprint, expiresAt }: Credential): CredentialView {
+  return { fingerprint, expiresAt: timestamp(expiresAt) };
+}

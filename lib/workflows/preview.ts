@@ -1,0 +1,58 @@
+import { withDeadline } from '../deadline.ts';
+import { Failure } from '../failure.ts';
+import { keys } from '../keys.ts';
+import { decide, type Decision } from '../policy/decide.ts';
+import type { Services } from '../ports.ts';
+import type { Target, Trouble } from '../records.ts';
+import { SECOND } from '../time.ts';
+import { clusterClient } from './clients.ts';
+import { type ClusterRequest, proposeCluster } from './clusters.ts';
+import { contextOf, loadFleet } from './context.ts';
+import type { Caller } from './refusal.ts';
+import { nameOf, survey, withFinding } from './survey.ts';
+
+export interface Preview {
+  judged: { target: Target; decision: Decision }[];
+  /** Why the list is not complete. */
+  error?: Trouble;
+}
+
+/** What registering a cluster with these settings would lead to. It stores nothing, and only reads the cluster. */
+export async function previewCluster(
+  services: Services,
+  name: string,
+  request: ClusterRequest,
+  caller: Caller,
+): Promise<Preview> {
+  const { store, clock } = services;
+  const end = clock.now() + 20 * SECOND;
+  const cluster = await proposeCluster(services, name, request, caller, await store.get(keys.cluster(name)));
+  const { connection, namespaces } = cluster.settings;
+  const client = await clusterClient(services, connection);
+  const fleet = await loadFleet(services);
+  const judged = new Map<string, Preview['judged'][number]>();
+
+  const late = (): Error => new Failure('Interrupted', 'The cluster could not be listed in 20 s.');
+  try {
+    await withDeadline(end - clock.now(), late, caller.signal, async (signal) => {
+      const context = {
+        ...contextOf(fleet, cluster, undefined),
+        certManagerInstalled: await client.hasCertManager(signal),
+      };
+      for await (const findings of survey({ client, clock, namespaces, known: new Map(), listed: new Set(), signal })) {
+        for (const finding of findings) {
+          if ('gone' in finding) continue;
+          const target = withFinding(
+            { cluster: name, namespace: finding.namespace, secret: finding.secret, timers: {} },
+            finding,
+          );
+          judged.set(nameOf(target), { target, decision: decide(target, context, clock.now()) });
+        }
+      }
+    });
+    return { judged: [...judged.values()] };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    return { judged: [...judged.values()], error: { reason: error.code, message: error.message } };
+  }
+}

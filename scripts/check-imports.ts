@@ -1,0 +1,10 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { importFaults } from './import-rules.ts';
+
+const files = ['cli', 'functions', 'lib']
+  .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((file) => `${folder}/${file}`))
+  .filter((file) => file.endsWith('.ts'));
+const faults = files.flatMap((file) => importFaults(file, readFileSync(file, 'utf8')));
+
+console.log(faults.join('\n') || `The imports of ${files.length} files run the right way.`);
+process.exitCode = faults.length > 0 ? 1 : 0;

@@ -1,0 +1,98 @@
+// `npm start`: certfleet at work on two real clusters, a test CA and a DNS server, all on loopback.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, relative } from 'node:path';
+import { parseArgs } from 'node:util';
+import { serve } from '../cli/serve.ts';
+import type { CertificateView } from '../lib/api/certificate-views.ts';
+import { administer } from '../test/bed/cluster-admin.ts';
+import { until } from '../test/bed/processes.ts';
+import { findPrograms, type Programs } from '../test/bed/programs.ts';
+import { startClusters, startIssuance } from '../test/bed/servers.ts';
+import { BUILT_COMMAND, type Service, startService } from '../test/bed/service.ts';
+import { plantExamples, writeManifest } from './demo-fleet.ts';
+
+const { values: flags } = parseArgs({ options: { once: { type: 'boolean' } } });
+const { programs, missing } = await findPrograms(console.log);
+if (programs) await demonstrate(programs);
+else await serveAlone(missing);
+
+async function demonstrate(found: Programs): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), 'certfleet-demo-'));
+  // The bed stops its processes on exit, before this runs.
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(0));
+
+  console.log('Starting two Kubernetes API servers, an ACME server (Pebble), a DNS server (Knot) and certfleet …');
+  const [clusters, issuance, service] = await Promise.all([
+    startClusters(found, folder),
+    startIssuance(found, folder),
+    startService(join(folder, 'data')),
+  ]);
+  const [prod, staging] = [
+    administer(clusters.accesses[0], found.kubectl),
+    administer(clusters.accesses[1], found.kubectl),
+  ];
+  const planted = await plantExamples({ prod, staging });
+  const manifest = await writeManifest(folder, issuance, { prod, staging });
+
+  console.log('\nThe brake is on at first, so that you can see the fleet as certfleet finds it.');
+  await service.api('POST', '/v1/pause');
+  await show(service, 'apply', '-f', manifest);
+  await inventory(service, (items) => items.length === planted);
+  await show(service, 'list');
+
+  console.log('\nNow the brake comes off.');
+  await service.api('POST', '/v1/resume');
+  const items = await inventory(service, (all) =>
+    all.every((item) => !item.managed || item.status === 'ok' || item.attempts > 0),
+  );
+  await show(service, 'list');
+  console.log('');
+  for (const item of items) console.log(`${item.cluster}/${item.namespace}/${item.secret}: ${verdict(item)}`);
+  if (items.some(({ attempts }) => attempts > 0)) process.exit(1);
+  if (flags.once) process.exit(0);
+
+  const certfleet = relative('.', BUILT_COMMAND);
+  console.log(`
+It is all still running. In another terminal, in this folder, try:
+
+  export CERTFLEET_URL=${service.url} CERTFLEET_TOKEN=${service.token}
+  ${certfleet} status
+  ${certfleet} status prod/shop/stolen-tls
+  ${certfleet} renew prod/shop/api-tls --wait
+  curl -H "Authorization: Bearer $CERTFLEET_TOKEN" "$CERTFLEET_URL/v1/certificates?managed=false"
+  ${found.kubectl.path} --kubeconfig ${prod.access.kubeconfig} -n shop annotate secret api-tls certfleet/key=rsa-2048
+
+certfleet's log follows. Ctrl-C stops everything.
+`);
+  service.child.follow(process.stdout);
+  console.error(`certfleet has stopped, with code ${await service.child.exited}.`);
+  process.exit(1);
+}
+
+async function show(service: Service, ...words: string[]): Promise<void> {
+  const { code, output } = await service.certfleet(words);
+  console.log(`\n$ certfleet ${words.join(' ')}\n${output.trimEnd()}`);
+  if (code !== 0) process.exit(1);
+}
+
+function inventory(service: Service, isReady: (items: CertificateView[]) => boolean): Promise<CertificateView[]> {
+  return until('certfleet to catch up', async () => {
+    const { items } = (await service.api<{ items: CertificateView[] }>('GET', '/v1/certificates')).body;
+    return isReady(items) ? items : undefined;
+  });
+}
+
+function verdict({ renewedAt, serial, message, managed }: CertificateView): string {
+  if (renewedAt) return `renewed, serial ${serial}.`;
+  if (!managed) return `left alone. ${message}`;
+  return message ? `FAILED. ${message}` : 'not due yet.';
+}
+
+async function serveAlone(why: string): Promise<void> {
+  console.error(`The demonstration cannot run on this machine.\n\n${why}\n`);
+  if (flags.once) process.exit(1);
+  console.error('Running certfleet alone instead. The README shows how to point it at a cluster of your own.\n');
+  await serve({ port: '8080', data: '.certfleet', tick: '60s' });
+}
