@@ -1,0 +1,34 @@
+// Starts the two clusters that every test file shares. Each test keeps to namespaces of its own.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { TestProject } from 'vitest/node';
+import type { ClusterAccess } from '../bed/kubernetes.ts';
+import { findPrograms, type Programs } from '../bed/programs.ts';
+import { administer } from '../bed/cluster-admin.ts';
+import { startClusters } from '../bed/servers.ts';
+
+declare module 'vitest' {
+  interface ProvidedContext {
+    bed: { programs: Programs; folder: string; accesses: ClusterAccess[]; tokens: string[] };
+    missing: string | undefined;
+  }
+}
+
+export default async function setUp(project: TestProject) {
+  const { programs, missing } = await findPrograms(console.log);
+  if (!programs) {
+    if (process.env.CI === 'true') throw new Error(missing);
+    console.warn(`Tests that need servers are skipped.\n${missing}`);
+    return project.provide('missing', missing);
+  }
+  const folder = await mkdtemp(join(tmpdir(), 'certfleet-test-'));
+  const clusters = await startClusters(programs, folder);
+  const { accesses } = clusters;
+  const connections = await Promise.all(accesses.map((access) => administer(access, programs.kubectl).enrol()));
+  project.provide('bed', { programs, folder, accesses, tokens: connections.map(({ token }) => token) });
+  return async () => {
+    await clusters.stop();
+    await rm(folder, { recursive: true, force: true });
+  };
+}

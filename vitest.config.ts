@@ -1,0 +1,21 @@
+import { defineConfig } from 'vitest/config';
+import { SAFE_ENVIRONMENT } from './test/bed/environment.ts';
+
+const shared = { env: SAFE_ENVIRONMENT, testTimeout: 120_000, hookTimeout: 180_000 };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { ...shared, name: 'unit', include: ['test/unit/**/*.test.ts'] } },
+      {
+        test: {
+          ...shared,
+          name: 'servers',
+          include: ['test/{contract,workflows,e2e}/**/*.test.ts'],
+          globalSetup: 'test/support/global-setup.ts',
+        },
+      },
+    ],
+  },
+});
