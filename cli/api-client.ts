@@ -18,8 +18,9 @@ export async function callApi<T>(method: string, path: string, body?: unknown): 
   const fault = urlFault(base);
   if (fault) throw new Error(`CERTFLEET_URL: ${fault}`);
   const token = process.env.CERTFLEET_TOKEN?.trim() ?? '';
-  if (!/^[ -~]+$/.test(token))
+  if (!/^[ -~]+$/.test(token)) {
     throw new Error('Set CERTFLEET_TOKEN. `certfleet serve` keeps its token in its data folder.');
+  }
 
   const response = await fetch(base + path, {
     method,

@@ -6,6 +6,13 @@ import { messageOf } from '../lib/failure.ts';
 /** Issuers come first, because a cluster's rules name them. */
 const SECTIONS = ['issuers', 'clusters'] as const;
 
+/** Slips that the parser reports in terms of what it made of them. */
+const HINTS: [RegExp, string][] = [
+  [/^ *\t/m, ' (indent with spaces, not tabs)'],
+  [/\u00a0/, ' (there is a no-break space here)'],
+  [/^```/m, ' (remove the Markdown fence)'],
+];
+
 export interface Resource {
   section: (typeof SECTIONS)[number];
   name: string;
@@ -27,8 +34,9 @@ export async function readManifest(path: string): Promise<Resource[]> {
         continue;
       }
       for (const [name, body] of entriesOf(entries, section, faults)) {
-        if (resources.some((other) => other.section === section && other.name === name))
+        if (resources.some((other) => other.section === section && other.name === name)) {
           faults.push(`${section}.${name} appears twice.`);
+        }
         resources.push({ section, name, body });
       }
     }
@@ -51,10 +59,19 @@ function parse(text: string, path: string): unknown[] {
     .flatMap(({ errors }) => errors)
     .map(({ pos, message }) => {
       const { line, col } = lineCounter.linePos(pos[0]);
-      return `${path}:${line}:${col}: ${message.replace(/: .*/s, '')}`;
+      const around = text
+        .split('\n')
+        .slice(Math.max(0, line - 2), line)
+        .join('\n');
+      const hint = HINTS.find(([pattern]) => pattern.test(around))?.[1] ?? '';
+      return `${path}:${line}:${col}: ${message.replace(/: .*/s, '')}${hint}`;
     });
   if (faults.length > 0) throw new Error(faults.slice(0, 10).join('\n'));
-  return documents.map((document): unknown => document.toJS());
+  try {
+    return documents.map((document): unknown => document.toJS());
+  } catch (error) {
+    throw new Error(`${path}: ${messageOf(error)}. If this is a wildcard or a glob, put it in quotes.`);
+  }
 }
 
 function entriesOf(value: unknown, place: string, faults: string[]): [string, unknown][] {

@@ -18,8 +18,9 @@ export async function renew(reference: string, options: Output & { wait?: boolea
     if (item.paused) throw new Error(`Renewals are paused. The request for ${reference} will wait until they resume.`);
     // An earlier failure has its next attempt brought forward by the request, so a later time means a new one.
     if (item.nextAttemptAt && Date.parse(item.nextAttemptAt) > Date.now()) throw failure(reference, item);
-    if (Date.now() > end)
+    if (Date.now() > end) {
       throw new Error(`${reference} was not renewed within ${options.timeout}. The request stands.`);
+    }
     await sleep(pause);
     item = (await callApi<CertificateView>('GET', path)).body;
   }

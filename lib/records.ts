@@ -66,14 +66,17 @@ export const STATUSES = ['expired', 'stale', 'failing', 'renewing', 'invalid', '
 export type Status = (typeof STATUSES)[number];
 
 export interface Summary {
+  managed: number;
   unmanaged: number;
-  managed: Partial<Record<Status, number>>;
+  /** Managed certificates that are failing, and Secrets that could not be read. */
+  failing: number;
+  expired: number;
   /** How many managed certificates expire in each hour that has any, keyed by the hour's start. */
   expiries: Record<number, number>;
 }
 
 /** The scans of one registration. When its cluster is gone it is the tombstone, and its timer starts the clean-up. */
-export interface Scan extends Work<'scan'> {
+export interface Scan extends Work<'scan' | 'recount'> {
   cluster: string;
   last?: { at: number; complete: boolean; listed: number; error?: Trouble };
   completeAt?: number;
@@ -104,8 +107,9 @@ export type Revisions = Record<string, number>;
 export interface Setback extends Trouble {
   attempts: number;
   nextAttemptAt: number;
-  /** The other side's Retry-After. Nothing skips it. */
+  /** The other side's Retry-After. Nothing skips it, but a CA's binds only the account that was told. */
   notBefore?: number;
+  accountUrl?: string;
   revisions: Revisions;
 }
 
@@ -143,6 +147,7 @@ export interface SealedKey {
 export interface Order {
   url: string;
   accountUrl: string;
+  placedAt: number;
   names: string[];
   keyKind: KeyKind;
   /** Never changes, so whoever finalizes the order does so with the same key. */

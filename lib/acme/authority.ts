@@ -6,6 +6,7 @@ import type { AccountSettings, AcmeOrder, CertificateAuthority } from '../ports.
 import { describeProblem, Problem } from './problems.ts';
 import { type AcmeReply, createSessions } from './session.ts';
 
+const Profiles = z.object({ meta: z.object({ profiles: z.record(z.string(), z.unknown()) }) });
 const Account = z.object({ contact: z.array(z.string()).nullish() });
 
 const Order = z.object({
@@ -39,15 +40,23 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
 
   return {
     async register(signal) {
-      const { api } = open(signal);
+      const { api, http } = open(signal);
+      const offered = Object.keys(Profiles.safeParse(await http.getDirectory()).data?.meta.profiles ?? {});
+      if (account.profile && !offered.includes(account.profile)) {
+        throw new Failure(
+          'CaRefused',
+          `The CA has no profile ${account.profile}. It offers: ${offered.join(', ') || 'none'}.`,
+        );
+      }
       const contact = account.email ? [`mailto:${account.email}`] : undefined;
       const reply = await api.createAccount({ termsOfServiceAgreed: true, contact }).catch((error: unknown) => {
         throw isFailure(error, 'CaRefused') ? new Failure('CaAccountRefused', error.message) : error;
       });
       const url = locationOf(reply);
       const existed = reply.status === 200;
-      if (existed && contact && parse(Account, reply).contact?.join() !== contact.join())
+      if (existed && contact && parse(Account, reply).contact?.join() !== contact.join()) {
         await api.updateAccount({ contact });
+      }
       return url;
     },
 
@@ -93,8 +102,9 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
     },
 
     async download(order, signal) {
-      if (!order.certificate)
+      if (!order.certificate) {
         throw new Failure('CaUnavailable', 'The CA called an order valid, but gave no certificate.');
+      }
       return String(await open(signal).getCertificate({ ...order, identifiers: [] }, account.preferredChain));
     },
   };
@@ -117,7 +127,8 @@ function locationOf({ headers: { location } }: AcmeReply): string {
 
 function parse<T>(schema: z.ZodType<T>, { data }: AcmeReply): T {
   const result = schema.safeParse(data);
-  if (!result.success)
+  if (!result.success) {
     throw new Failure('CaUnavailable', `The CA's reply is malformed: ${z.prettifyError(result.error)}`);
+  }
   return result.data;
 }

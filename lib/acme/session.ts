@@ -84,8 +84,9 @@ export function createSessions(account: AccountSettings): (signal: AbortSignal) 
       const reply = await send(url, method.toUpperCase(), options?.data, signal);
       session.lastStatus = reply.status;
       // The library retries this one itself, with the nonce in the reply.
-      if (reply.status === 400 && problemType(reply.data) === 'badNonce' && refusedNonces++ < NONCE_RETRIES)
+      if (reply.status === 400 && problemType(reply.data) === 'badNonce' && refusedNonces++ < NONCE_RETRIES) {
         return reply;
+      }
       const nonce = reply.headers['replay-nonce'];
       if (method === 'post' && typeof nonce === 'string') nonces.push({ value: nonce, until: Date.now() + 5 * MINUTE });
       if (reply.status >= 300) throw refusalOf(reply, reply.data);

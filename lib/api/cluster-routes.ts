@@ -8,7 +8,7 @@ import { type ClusterHealth, healthOf } from '../workflows/health.ts';
 import { previewCluster } from '../workflows/preview.ts';
 import { previewView } from './certificate-views.ts';
 import { Name } from './fields.ts';
-import { paging, type Reply, route, withRevision } from './route.ts';
+import { pageOf, paging, type Reply, route, withRevision } from './route.ts';
 import { ClusterBody } from './schemas.ts';
 import { clusterView } from './settings-views.ts';
 
@@ -25,13 +25,10 @@ export const clusterRoutes = [
     method: 'GET',
     path: '/v1/clusters',
     query: z.strictObject(paging),
-    async handle(services, { query: { cursor, limit } }) {
-      const { rows, next } = await services.store.list('cluster', 'all', { after: cursor, limit });
-      const clusters = await healthOf(
-        services,
-        rows.map(({ value }) => value),
-      );
-      return { status: 200, body: { items: clusters.map(clusterView), cursor: next } };
+    async handle(services, { query }) {
+      const { values, cursor } = await pageOf(services.store, 'cluster', query);
+      const clusters = await healthOf(services, values);
+      return { status: 200, body: { items: clusters.map(clusterView), cursor } };
     },
   }),
   route({

@@ -4,7 +4,7 @@ import { DAY, timestamp } from '../time.ts';
 import type { ClusterHealth, FleetHealth } from '../workflows/health.ts';
 import { type ScanView, scanView } from './settings-views.ts';
 
-/** The last three count managed certificates alone, so that old junk in a cluster cannot spoil its health. */
+/** Expiry is counted for managed certificates alone, so that old junk in a cluster cannot spoil its health. */
 interface Counts {
   managed: number;
   unmanaged: number;
@@ -45,11 +45,11 @@ function count(clusters: ClusterHealth[], now: number): Counts {
   const summaries = clusters.flatMap(({ scan }) => scan?.summary ?? []);
   const total = (of: (summary: Summary) => number): number => summaries.reduce((sum, summary) => sum + of(summary), 0);
   return {
-    managed: total(({ managed }) => Object.values(managed).reduce((sum, number) => sum + number, 0)),
+    managed: total(({ managed }) => managed),
     unmanaged: total(({ unmanaged }) => unmanaged),
-    failing: total(({ managed }) => managed.failing ?? 0),
+    failing: total(({ failing }) => failing),
     // Dates keep this true while no scan runs.
-    expired: total((summary) => Math.max(summary.managed.expired ?? 0, expiringBy(summary, now))),
+    expired: total((summary) => Math.max(summary.expired, expiringBy(summary, now))),
     expiringWithin7d: total((summary) => expiringBy(summary, now + 7 * DAY)),
   };
 }

@@ -3,7 +3,7 @@ import { keys } from '../keys.ts';
 import { deleteIssuer, putIssuer } from '../workflows/issuers.ts';
 import { notFound } from '../workflows/refusal.ts';
 import { Name } from './fields.ts';
-import { paging, route, withRevision } from './route.ts';
+import { pageOf, paging, route, withRevision } from './route.ts';
 import { IssuerBody } from './schemas.ts';
 import { issuerView } from './settings-views.ts';
 
@@ -15,9 +15,9 @@ export const issuerRoutes = [
     method: 'GET',
     path: '/v1/issuers',
     query: z.strictObject(paging),
-    async handle({ store }, { query: { cursor, limit } }) {
-      const { rows, next } = await store.list('issuer', 'all', { after: cursor, limit });
-      return { status: 200, body: { items: rows.map(({ value }) => issuerView(value)), cursor: next } };
+    async handle({ store }, { query }) {
+      const { values, cursor } = await pageOf(store, 'issuer', query);
+      return { status: 200, body: { items: values.map(issuerView), cursor } };
     },
   }),
   route({

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { scrub } from '../failure.ts';
-import type { Services } from '../ports.ts';
+import type { Services, Store } from '../ports.ts';
+import type { Records } from '../records.ts';
 import { type Caller, type Fault, refuseFields } from '../workflows/refusal.ts';
+import { Name } from './fields.ts';
 
 export interface Reply {
   status: number;
@@ -43,8 +45,9 @@ export function route<Params, Query, Body>(definition: Definition<Params, Query,
       const parsed = schema.safeParse(input, {
         error: (issue) => (issue.input === undefined ? 'Required.' : undefined),
       });
-      if (!parsed.success)
+      if (!parsed.success) {
         throw refuseFields('InvalidRequest', parsed.error.issues.flatMap(faultsOf).slice(0, MOST_FAULTS));
+      }
       return definition.handle(services, parsed.data as Input<Params, Query, Body>, caller);
     },
   };
@@ -58,10 +61,21 @@ function faultsOf(issue: z.core.$ZodIssue): Fault[] {
 }
 
 export const paging = {
-  cursor: z.string().max(1000).optional(),
+  cursor: Name.optional(),
   limit: z.coerce.number().int().min(1).max(1000).default(100),
 };
 
 export function withRevision(status: number, body: { revision: number }): Reply {
   return { status, body, headers: { etag: `"${body.revision}"` } };
+}
+
+/** Reads one more than it gives, because only the last page may lack a cursor. */
+export async function pageOf<K extends 'issuer' | 'cluster'>(
+  store: Store,
+  kind: K,
+  { cursor, limit }: { cursor?: string; limit: number },
+): Promise<{ values: Records[K][]; cursor?: string }> {
+  const { rows, next } = await store.list(kind, 'all', { after: cursor, limit: limit + 1 });
+  const given = rows.slice(0, limit);
+  return { values: given.map(({ value }) => value), cursor: rows.length > limit ? given.at(-1)?.key.name : next };
 }

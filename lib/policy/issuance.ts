@@ -14,7 +14,8 @@ export function storedAnswer({ current }: Lineage, target: Target, decision: Ren
   const { wanted, cause } = decision;
   const suits = sameNames(leaf.names, wanted.names) && leaf.keyKind === wanted.keyKind;
   // An operator who asks for a renewal wants a certificate that the Secret has not had before.
-  const stale = cause === 'Requested' && target.delivered?.fingerprint === leaf.fingerprint;
+  const had = [target.delivered?.fingerprint, target.seen?.leaf?.fingerprint].includes(leaf.fingerprint);
+  const stale = cause === 'Requested' && had;
   return suits && wanted.issuers.includes(issuer) && now < renewalTime(leaf) && !stale ? leaf : undefined;
 }
 
@@ -28,8 +29,10 @@ export function checkPair(pair: PairBytes, names: string[], now: number): Leaf |
   return leaf.notAfter <= now ? 'it has expired' : leaf;
 }
 
-export function canResume(order: Order, wanted: Wanted, accountUrl: string): boolean {
-  return order.accountUrl === accountUrl && order.keyKind === wanted.keyKind && sameNames(order.names, wanted.names);
+/** After a day an order is given up, so that one which the CA never settles cannot block its successor. */
+export function canResume(order: Order, wanted: Wanted, accountUrl: string, now: number): boolean {
+  const suits = order.keyKind === wanted.keyKind && sameNames(order.names, wanted.names);
+  return suits && order.accountUrl === accountUrl && now < order.placedAt + DAY;
 }
 
 /** The lineage's early reissues of the past day, counting one made now if it would be early. */

@@ -1,6 +1,6 @@
 import type { Revisions, Setback, Target, Wanted } from '../records.ts';
 import { type Context, decide } from './decide.ts';
-import { backoffDelay, deadlineOf, retryTime } from './timing.ts';
+import { backoffDelay, type Basis, deadlineOf, retryTime } from './timing.ts';
 import { isLeased } from './waking.ts';
 
 /**
@@ -18,7 +18,7 @@ export function plan(target: Target, context: Context, now: number): Target {
 
   const setback = setbackOf(target, now);
   const requested = target.request?.tried === false;
-  const retryAt = setback ? retryTime(setback, revisionsOf(context, decision.wanted), requested) : 0;
+  const retryAt = setback ? retryTime(setback, basisOf(context, decision.wanted), requested) : 0;
   const renew = Math.max(decision.renewAt, retryAt, target.waitUntil ?? 0);
   // Releasing the brake starts a scan, which plans again.
   return { ...idle, timers: context.paused && renew <= now ? {} : { renew } };
@@ -49,11 +49,12 @@ export function nextAttemptTime(target: Target, attempts: number, now: number): 
   return now + backoffDelay(attempts, deadlineOf(target.seen, now), now, seed);
 }
 
-export function revisionsOf({ cluster, issuers }: Context, wanted: Wanted): Revisions {
-  return Object.fromEntries([
+export function basisOf({ cluster, issuers }: Context, wanted: Wanted): Basis {
+  const revisions = Object.fromEntries([
     [`cluster/${cluster.name}`, cluster.revision],
     ...wanted.issuers.map((name) => [`issuer/${name}`, issuers.get(name)?.revision]),
   ]) as Revisions;
+  return { revisions, accountUrl: issuers.get(wanted.issuers[0])?.accountUrl };
 }
 
 /** Folds a request into any that is pending, running, or was answered while this one was on its way. */

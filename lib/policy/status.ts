@@ -16,27 +16,32 @@ export function isStale(cluster: Cluster, scan: Scan | undefined, tickInterval: 
 }
 
 export function statusOf(target: Target, decision: Decision, stale: boolean, now: number): Status {
-  const { seen, request, unreadable } = target;
+  const { seen, request } = target;
   const wanting = decision.action === 'renew';
   if (hasCome(seen?.leaf?.notAfter, now)) return 'expired';
   if (stale) return 'stale';
-  if (unreadable || (wanting && setbackOf(target, now))) return 'failing';
+  if (isFailing(target, decision, now)) return 'failing';
   if (wanting && (request || isLeased(target, now) || (target.queuedUntil ?? 0) > now)) return 'renewing';
   if (seen?.defect) return 'invalid';
   // A certificate that someone else should have renewed by now is due too.
   return wanting || (seen?.leaf && now >= renewalTime(seen.leaf)) ? 'due' : 'ok';
 }
 
+function isFailing(target: Target, { action }: Decision, now: number): boolean {
+  return target.unreadable !== undefined || (action === 'renew' && setbackOf(target, now) !== undefined);
+}
+
 export function summarize(targets: Target[], context: Context, now: number): Summary {
-  const summary: Summary = { unmanaged: 0, managed: {}, expiries: {} };
+  const summary: Summary = { managed: 0, unmanaged: 0, failing: 0, expired: 0, expiries: {} };
   for (const target of targets) {
     const decision = decide(target, context, now);
+    if (isFailing(target, decision, now)) summary.failing++;
     if (decision.action === 'leave') {
       summary.unmanaged++;
       continue;
     }
-    const status = statusOf(target, decision, false, now);
-    summary.managed[status] = (summary.managed[status] ?? 0) + 1;
+    summary.managed++;
+    if (hasCome(target.seen?.leaf?.notAfter, now)) summary.expired++;
     if (target.seen?.leaf) {
       const hour = Math.floor(target.seen.leaf.notAfter / HOUR) * HOUR;
       summary.expiries[hour] = (summary.expiries[hour] ?? 0) + 1;

@@ -26,8 +26,16 @@ export function backoffDelay(attempts: number, deadline: number, now: number, se
   return Math.round(Math.min(cap, Math.min(cap, MINUTE * 4 ** (attempts - 1)) * jitter));
 }
 
+/** The configuration that an attempt runs under. */
+export interface Basis {
+  revisions: Revisions;
+  accountUrl: string | undefined;
+}
+
 /** An operator's request, or a change of configuration, skips our own wait but never the other side's. */
-export function retryTime(setback: Setback, revisions: Revisions, requested: boolean): number {
-  const changed = Object.entries(revisions).some(([name, revision]) => setback.revisions[name] !== revision);
-  return Math.max(requested || changed ? 0 : setback.nextAttemptAt, setback.notBefore ?? 0);
+export function retryTime(setback: Setback, { revisions, accountUrl }: Basis, requested: boolean): number {
+  // Only what the failure ran under counts: a tenant can bring in another issuer by annotation.
+  const changed = Object.entries(setback.revisions).some(([name, old]) => (revisions[name] ?? old) !== old);
+  const binding = (setback.accountUrl ?? accountUrl) === accountUrl;
+  return Math.max(requested || changed ? 0 : setback.nextAttemptAt, (binding && setback.notBefore) || 0);
 }

@@ -46,8 +46,9 @@ export function putCluster(
 
     // The scan's record comes first, so that no cluster is ever without one. If the cluster does not follow,
     // the record wakes up alone and removes itself.
-    if (!row)
+    if (!row) {
       await store.put(keys.scan(cluster.id), { cluster: name, timers: { scan: clock.now() + MINUTE } }, undefined);
+    }
     if (!(await store.put(keys.cluster(name), cluster, row?.version))) return undefined;
     log.info('Stored a cluster', { cluster: name, revision: cluster.revision, caller: caller.name });
     await scanSoon(services, cluster);

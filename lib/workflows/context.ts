@@ -1,8 +1,9 @@
 import { keys } from '../keys.ts';
 import type { Context } from '../policy/decide.ts';
+import { basisOf } from '../policy/plan.ts';
 import type { Services } from '../ports.ts';
-import type { Cluster, Issuer, Scan } from '../records.ts';
-import { listAll } from './rows.ts';
+import type { Cluster, Issuer, Scan, Wanted } from '../records.ts';
+import { isSame, listAll } from './rows.ts';
 
 /** What holds for every cluster alike. */
 export type Fleet = Pick<Context, 'installation' | 'issuers' | 'paused'>;
@@ -27,4 +28,8 @@ export async function loadContext(services: Services, name: string, id: string):
     store.get(keys.scan(id)),
   ]);
   return cluster?.value.id === id ? contextOf(fleet, cluster.value, scan?.value) : undefined;
+}
+
+export function isSameContext(left: Context, right: Context, wanted: Wanted): boolean {
+  return left.paused === right.paused && isSame(basisOf(left, wanted), basisOf(right, wanted));
 }

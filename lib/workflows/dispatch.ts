@@ -3,6 +3,7 @@ import { keys } from '../keys.ts';
 import { hasCome, wakeTime } from '../policy/waking.ts';
 import type { Lane, Row, Services } from '../ports.ts';
 import type { Cluster, WorkKind } from '../records.ts';
+import { MINUTE } from '../time.ts';
 import { LEASE } from './lease.ts';
 import { update } from './rows.ts';
 
@@ -37,4 +38,16 @@ export async function scanSoon(services: Services, { id, name }: Pick<Cluster, '
 
 export async function scanAllSoon(services: Services, clusters: Row<'cluster'>[]): Promise<void> {
   await pMap(clusters, ({ value }) => scanSoon(services, value), { concurrency: 16 });
+}
+
+/** Keeps a cluster's summary in step with its renewals when its next scan is far off. It causes no attempt. */
+export async function recountSoon({ store, clock }: Services, clusterId: string): Promise<void> {
+  const now = clock.now();
+  await update(store, keys.scan(clusterId), (value) => {
+    // A scan that is running has already counted, and has yet to set its next time.
+    if (!value || value.timers.recount || (!value.lease && hasCome(value.timers.scan, now + 5 * MINUTE))) {
+      return undefined;
+    }
+    return { ...value, timers: { ...value.timers, recount: now } };
+  });
 }

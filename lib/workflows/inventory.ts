@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import { errorFields } from '../failure.ts';
 import { keys } from '../keys.ts';
 import type { Context } from '../policy/decide.ts';
 import { plan } from '../policy/plan.ts';
@@ -22,7 +23,7 @@ const CONCURRENCY = { concurrency: 16, stopOnError: false };
 
 /** Load it before listing. A row that then proves to have a newer sighting was written by a worker, and is left alone. */
 export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {
-  const { store, clock } = services;
+  const { store, clock, log } = services;
   const rows = new Map((await listAll(store, 'target', clusterId)).map((row) => [row.key.name, row]));
   const keep = (name: string, row: Row<'target'> | undefined): void => {
     if (row) rows.set(name, row);
@@ -40,6 +41,14 @@ export async function loadInventory(services: Services, clusterId: string): Prom
       return;
     }
 
+    if ('error' in finding && !loaded?.value.unreadable) {
+      log.warn('Could not read a Secret', {
+        cluster: context.cluster.name,
+        namespace,
+        secret,
+        ...errorFields(finding.error),
+      });
+    }
     const change = (stored: Target | undefined): Target | undefined => {
       if (stored?.seen?.resourceVersion !== loaded?.value.seen?.resourceVersion) return undefined;
       const target = stored ?? { cluster: context.cluster.name, namespace, secret, timers: {} };

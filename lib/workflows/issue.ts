@@ -1,16 +1,16 @@
 import { Failure, toFailure } from '../failure.ts';
 import { keys, lineageIdOf } from '../keys.ts';
 import type { PairBytes } from '../pki/contents.ts';
-import { sha256 } from '../pki/digest.ts';
 import type { Context, Renew } from '../policy/decide.ts';
 import { checkPair, earlyReissuesWith, reissueTime, storedAnswer } from '../policy/issuance.ts';
-import { nextAttemptTime, revisionsOf } from '../policy/plan.ts';
+import { basisOf, nextAttemptTime } from '../policy/plan.ts';
 import { retryTime } from '../policy/timing.ts';
 import type { Services } from '../ports.ts';
 import type { Issuer, Key, Lineage, Setback, Step, Target } from '../records.ts';
 import { HOUR, MINUTE } from '../time.ts';
 import { authority } from './clients.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
+import { withOrderLock } from './order-lock.ts';
 import { runOrder } from './order.ts';
 import { loadPair, storePair } from './pairs.ts';
 import { withdraw } from './proofs.ts';
@@ -24,6 +24,8 @@ export interface Need {
   /** An operator's request, on its first try. */
   urgent: boolean;
   reach: (step: Step) => Promise<void>;
+  /** Whether the brake and the settings are still as they were when the need was judged. */
+  stillStands: () => Promise<boolean>;
 }
 
 export type Supply =
@@ -41,13 +43,13 @@ export async function supply(services: Services, need: Need, signal: AbortSignal
     earlyReissues: [],
     ...value,
     // Set first, so that whatever a dead worker leaves is tidied.
-    timers: { tidy: clock.now() + HOUR },
+    timers: { ...value?.timers, tidy: clock.now() + HOUR },
   });
   const supplied = await withLease(services, keys.lineage(lineageIdOf(need.key)), begin, signal, async (lineage) => {
     const result = (await withoutOrdering(services, need, lineage)) ?? (await order(services, need, lineage));
     const left = await withdraw(services, need.context.issuers, lineage.row.value.proofs);
-    const timers = { tidy: clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR) };
-    await lineage.release((value) => ({ ...value, proofs: left, timers }));
+    const tidy = clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR);
+    await lineage.release((value) => ({ ...value, proofs: left, timers: { ...value.timers, tidy } }));
     return result;
   });
   return supplied ?? { outcome: 'busy' };
@@ -60,9 +62,10 @@ async function withoutOrdering(services: Services, need: Need, { row }: Lease<'l
   const pair = stored && (await loadPair(services, row.key.group, stored.fingerprint));
   if (pair) return { outcome: 'ready', pair };
 
-  const revisions = revisionsOf(context, decision.wanted);
+  const basis = basisOf(context, decision.wanted);
+  const { revisions } = basis;
   const { setback, earlyReissues } = row.value;
-  if (setback && retryTime(setback, revisions, urgent) > now) {
+  if (setback && retryTime(setback, basis, urgent) > now) {
     return { outcome: 'failed', setback: { ...setback, revisions } };
   }
   const nextAttemptAt = decision.cause === 'Requested' ? 0 : reissueTime(row.value, now);
@@ -75,21 +78,14 @@ async function withoutOrdering(services: Services, need: Need, { row }: Lease<'l
 async function order(services: Services, need: Need, lineage: Lease<'lineage'>): Promise<Supply> {
   const { context, decision, target } = need;
   const issuer = context.issuers.get(decision.wanted.issuers[0]) as Issuer;
-  // A CA may hand two callers the same order, and its certificate would then suit only one caller's key.
-  const lockKey = keys.lock(sha256(`${issuer.accountUrl} ${decision.wanted.names.join()}`));
   try {
-    const pair = await withLease(
+    const pair = await withOrderLock(
       services,
-      lockKey,
-      () => ({ timers: {} }),
+      issuer.accountUrl,
+      decision.wanted.names,
       lineage.signal,
-      async (lock) => {
-        try {
-          return await issue(services, need, lineage, issuer, lock.signal);
-        } finally {
-          await lock.remove();
-        }
-      },
+      async (signal, waited) =>
+        waited && !(await need.stillStands()) ? undefined : issue(services, need, lineage, issuer, signal),
     );
     return pair ? { outcome: 'ready', pair } : { outcome: 'busy' };
   } catch (error) {
@@ -103,9 +99,10 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
       attempts,
       nextAttemptAt,
       notBefore,
-      revisions: revisionsOf(context, decision.wanted),
+      ...basisOf(context, decision.wanted),
     };
-    await lineage.save((value) => ({ ...value, setback }));
+    // An order that the CA has refused to go on with would be refused again.
+    await lineage.save((value) => ({ ...value, setback, order: reason === 'CaRefused' ? undefined : value.order }));
     return { outcome: 'failed', setback, error };
   }
 }

@@ -42,8 +42,9 @@ export function putIssuer(
     // Solvers come first: registering may use up a binding that works only once.
     await trySolvers(services, settings, stored?.settings, caller.signal);
     const accountUrl = await findAccount(services, settings, stored, caller.signal).catch(blame('directory'));
-    if (stored?.accountUrl === accountUrl && isSame(stored.settings, settings))
+    if (stored?.accountUrl === accountUrl && isSame(stored.settings, settings)) {
       return { issuer: stored, created: false };
+    }
 
     const revision = (stored?.revision ?? 0) + 1;
     const issuer = { name, revision, settings, accountUrl, changedAt: clock.now(), changedBy: caller.name };
@@ -60,8 +61,9 @@ export async function deleteIssuer(services: Services, name: string, caller: Cal
     if (!row) throw notFound(`issuer ${name}`);
     checkPrecondition(caller, row);
     const users = (await clustersNaming(services, name)).map(({ key }) => key.name);
-    if (users.length > 0)
+    if (users.length > 0) {
       throw new Refusal('IssuerInUse', `Issuer ${name} is named by the rules of: ${users.join(', ')}.`);
+    }
     return (await services.store.delete(row)) || undefined;
   });
   services.log.info('Deleted an issuer', { issuer: name, caller: caller.name });

@@ -58,8 +58,9 @@ export async function withLease<K extends Leasable, T>(
   const write = (change: Change<K>): Promise<void> => {
     const commit = async (): Promise<void> => {
       const fenced = (value: Records[K] | undefined): Records[K] => {
-        if (value?.lease?.owner !== owner)
+        if (value?.lease?.owner !== owner) {
           throw new LeaseLost(`The lease on a ${row.key.kind} has passed to another worker.`);
+        }
         return change(value);
       };
       row = (await update(store, row, fenced)) ?? row;

@@ -41,7 +41,7 @@ export async function runOrder(run: OrderRun): Promise<PairBytes> {
 
 async function resume({ services, lineage, issuer, ca, wanted, signal }: OrderRun): Promise<Placed | undefined> {
   const stored = lineage.row.value.order;
-  if (!stored || !canResume(stored, wanted, issuer.accountUrl)) return undefined;
+  if (!stored || !canResume(stored, wanted, issuer.accountUrl, services.clock.now())) return undefined;
   const order = await ca.getOrder(stored.url, signal);
   return order && order.status !== 'invalid' ? { order, key: await openKey(services, stored.key) } : undefined;
 }
@@ -57,7 +57,14 @@ async function place({ services, lineage, issuer, ca, wanted, signal }: OrderRun
   // Sealing comes first: an order whose key could not be kept would be wasted.
   const sealed = await sealKey(services, key, key);
   const order = await ca.createOrder(names, signal);
-  const stored = { url: order.url, accountUrl: issuer.accountUrl, names, keyKind, key: sealed };
+  const stored = {
+    url: order.url,
+    accountUrl: issuer.accountUrl,
+    placedAt: services.clock.now(),
+    names,
+    keyKind,
+    key: sealed,
+  };
   await lineage.save((value) => ({ ...value, order: stored }));
   return { order, key };
 }

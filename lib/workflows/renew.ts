@@ -4,18 +4,21 @@ import type { PairBytes } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
 import { decide, type Renew } from '../policy/decide.ts';
 import { checkPair } from '../policy/issuance.ts';
-import { beginAttempt, plan, revisionsOf } from '../policy/plan.ts';
+import { basisOf, beginAttempt, plan } from '../policy/plan.ts';
 import { INSTALLATION_ANNOTATION, observe, type Secret, sight } from '../policy/sighting.ts';
 import { hasCome } from '../policy/waking.ts';
 import type { ClusterClient, Row, Services } from '../ports.ts';
 import type { Step, Target } from '../records.ts';
+import { MINUTE } from '../time.ts';
 import { type Attempt, failed, finish, type Outcome, save } from './attempt.ts';
 import { clusterClient } from './clients.ts';
-import { loadContext } from './context.ts';
+import { isSameContext, loadContext } from './context.ts';
+import { recountSoon } from './dispatch.ts';
 import { supply } from './issue.ts';
 import { withLease } from './lease.ts';
 import { storePair } from './pairs.ts';
 import { update } from './rows.ts';
+import { abandonLineage } from './tidy.ts';
 
 /** How many times an attempt reads and decides again after finding that the Secret has changed under it. */
 const MOST_ROUNDS = 5;
@@ -25,6 +28,7 @@ export async function renewTarget(services: Services, row: Row<'target'>, signal
   const { store, clock } = services;
   const context = await loadContext(services, row.value.cluster, row.key.group);
   if (!context) {
+    await abandonLineage(services, row.key, MINUTE);
     await store.delete(row);
     return;
   }
@@ -35,26 +39,34 @@ export async function renewTarget(services: Services, row: Row<'target'>, signal
     const target = stored && plan(stored, context, now);
     if (!target || !hasCome(target.timers.renew, now)) return undefined;
     urgent = target.request?.tried === false;
-    return beginAttempt(target, revisionsOf(context, (decide(target, context, now) as Renew).wanted), now);
+    return beginAttempt(target, basisOf(context, (decide(target, context, now) as Renew).wanted).revisions, now);
   };
   const ran = await withLease(services, row, begin, signal, async (lease) => {
     const attempt = { services, lease, context, urgent, target: lease.row.value };
-    await finish(attempt, await run(attempt).catch((error: unknown) => failed(attempt, error)));
-    return true;
+    const outcome = await run(attempt).catch((error: unknown) => failed(attempt, error));
+    await finish(attempt, outcome);
+    return outcome.kind;
   });
-  if (!ran)
-    await update(store, row.key, (value) => value && { ...plan(value, context, clock.now()), queuedUntil: undefined });
+  if (ran === 'renewed' || ran === 'failed') await recountSoon(services, row.key.group);
+  if (ran === 'renewed' || ran === 'gone') return;
+
+  // A scan passes over a target that is leased or queued, so a change of settings meanwhile is ours to apply.
+  const latest = (await loadContext(services, row.value.cluster, row.key.group)) ?? context;
+  await update(store, row.key, (value) => {
+    return value && { ...plan(value, latest, clock.now()), queuedUntil: ran ? value.queuedUntil : undefined };
+  });
 }
 
 async function run(attempt: Attempt): Promise<Outcome> {
   const { services, lease } = attempt;
-  const cluster = await clusterClient(services, attempt.context.cluster.settings.connection);
   for (let round = 0; round < MOST_ROUNDS; round++) {
+    if (attempt.context.paused) return { kind: 'needless' };
+    const cluster = await clusterClient(services, attempt.context.cluster.settings.connection);
     const secret = await cluster.read(attempt.target, lease.signal);
     if (!secret) return { kind: 'gone' };
     attempt.target = observe(attempt.target, sight(secret, services.clock.now()));
     const decision = decide(attempt.target, attempt.context, services.clock.now());
-    if (decision.action !== 'renew' || attempt.context.paused) return { kind: 'needless' };
+    if (decision.action !== 'renew') return { kind: 'needless' };
     const outcome = await renew(attempt, cluster, secret, decision);
     if (outcome) return outcome;
   }
@@ -79,27 +91,32 @@ async function renew(
   if (!(await cluster.write(secret, { pair: trial, annotations, dryRun: true }, lease.signal))) return undefined;
 
   const reach = (step: Step): Promise<void> => save(attempt, step);
-  const supplied = await supply(services, { key, target, decision, context, urgent, reach }, lease.signal);
+  const stillStands = async (): Promise<boolean> => {
+    const latest = await loadContext(services, target.cluster, key.group);
+    // A cluster that has been removed is as good as paused, and its clean-up follows.
+    attempt.context = latest ?? { ...context, paused: true };
+    return isSameContext(attempt.context, context, decision.wanted);
+  };
+  const supplied = await supply(services, { key, target, decision, context, urgent, reach, stillStands }, lease.signal);
   if (supplied.outcome === 'busy') return { kind: 'busy' };
   if (supplied.outcome === 'failed') return { ...supplied, kind: 'failed' };
 
   // An order can take minutes. The brake, the rules or the cluster itself may have changed in that time.
-  const fresh = await loadContext(services, target.cluster, key.group);
-  if (!fresh) return { kind: 'gone' };
-  attempt.context = fresh;
-  if (fresh.paused || fresh.cluster.revision !== context.cluster.revision) return undefined;
+  if (!(await stillStands())) return undefined;
 
   const leaf = checkPair(supplied.pair, decision.wanted.names, services.clock.now());
-  if (typeof leaf === 'string')
+  if (typeof leaf === 'string') {
     throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
+  }
   await keepReplaced(attempt, secret.pair);
   attempt.target = { ...attempt.target, delivering: leaf.fingerprint };
   await save(attempt, 'deliver');
   const written = await cluster.write(secret, { pair: supplied.pair, annotations }, lease.signal);
   if (!written) return undefined;
   attempt.target = observe(attempt.target, sight(written, services.clock.now()));
-  if (attempt.target.delivering)
+  if (attempt.target.delivering) {
     throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
+  }
   return { kind: 'renewed', cause: decision.cause };
 }
 

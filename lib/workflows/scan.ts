@@ -12,6 +12,7 @@ import { loadContext } from './context.ts';
 import { dispatch, roomIn } from './dispatch.ts';
 import { type Inventory, loadInventory } from './inventory.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
+import { listAll } from './rows.ts';
 import { survey } from './survey.ts';
 import { abandonLineage } from './tidy.ts';
 
@@ -23,6 +24,7 @@ const FAIR_SHARE = 10;
 /** Brings one cluster's inventory up to date and queues what is due. A repeated or early call does nothing. */
 export async function scanCluster(services: Services, row: Row<'scan'>, signal: AbortSignal): Promise<void> {
   const startedAt = services.clock.now();
+  if (!hasCome(row.value.timers.scan, startedAt)) return recount(services, row, signal);
   const provisional = startedAt + RETRY;
   const begin = (value: Scan | undefined): Scan | undefined =>
     value && hasCome(value.timers.scan, startedAt) ? { ...value, timers: { scan: provisional } } : undefined;
@@ -35,11 +37,25 @@ export async function scanCluster(services: Services, row: Row<'scan'>, signal: 
     const interval = scanInterval(context.cluster, services.tickInterval);
     // Slightly early, since a scan starts just after a tick and would otherwise just miss the one that it is meant for.
     const next = startedAt + interval - Math.min(interval / 10, 10 * SECOND);
-    const timers = { scan: result.last?.complete ? next : Math.min(next, provisional) };
+    const scanAt = result.last?.complete ? next : Math.min(next, provisional);
     await lease.release((value) => ({
       ...value,
       ...result,
-      timers: value.timers.scan === provisional ? timers : value.timers,
+      timers: value.timers.scan === provisional ? { ...value.timers, scan: scanAt } : value.timers,
+    }));
+  });
+}
+
+/** Makes the summary afresh from the table, without asking the cluster. */
+async function recount(services: Services, row: Row<'scan'>, signal: AbortSignal): Promise<void> {
+  const begin = (value: Scan | undefined): Scan | undefined =>
+    value?.timers.recount ? { ...value, timers: { scan: value.timers.scan } } : undefined;
+  await withLease(services, row, begin, signal, async (lease) => {
+    const context = await loadContext(services, row.value.cluster, row.key.group);
+    const targets = (await listAll(services.store, 'target', row.key.group)).map(({ value }) => value);
+    await lease.release((value) => ({
+      ...value,
+      summary: context && summarize(targets, context, services.clock.now()),
     }));
   });
 }
@@ -72,14 +88,16 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
   await inventory.replan(context).catch(note);
   const { certManagerInstalled } = context;
   // Saved before anything is queued, since workers decide by it too.
-  if (certManagerInstalled !== loaded.certManagerInstalled)
+  if (certManagerInstalled !== loaded.certManagerInstalled) {
     await lease.save((value) => ({ ...value, certManagerInstalled }));
+  }
   await queueDue(services, inventory).catch(note);
 
   const targets = [...inventory.rows.values()].map(({ value }) => value);
   const summary = summarize(targets, context, clock.now());
-  if (errors.length === 0)
+  if (errors.length === 0) {
     return { summary, completeAt: clock.now(), last: { at, complete: true, listed: listed.size } };
+  }
   log.warn('A scan was incomplete', {
     cluster: name,
     listed: listed.size,

@@ -1,5 +1,5 @@
-import { type ClusterAccess, startApiServer, startEtcd } from './kubernetes.ts';
 import { type Knot, startKnot } from './knot.ts';
+import { type ClusterAccess, startApiServer, startEtcd } from './kubernetes.ts';
 import { type Pebble, type PebbleOptions, startPebble } from './pebble.ts';
 import type { Programs } from './programs.ts';
 

@@ -117,6 +117,7 @@ describeWithServers('the API', () => {
       'CaUnavailable',
       'directory',
     ],
+    ['an unknown profile', () => ({ profile: 'shortlived' }), 'CaRefused', 'directory'],
     ['no agreement', () => ({ agreeTos: false }), 'InvalidRequest', 'agreeTos'],
   ])('names the cause and stores no issuer, given %s', async (_, change, code, field) => {
     expect((await api('PUT', '/v1/issuers/refused', { ...issuance.issuer(), ...change() })).body).toMatchObject({
@@ -193,8 +194,9 @@ describeWithServers('the API', () => {
     const other = await newTenant();
     const secrets = { a: { to: 5 }, b: { names: [`*.wild.${other.domain}`] }, c: { from: -9, to: -1 } };
     for (const [secret, options] of Object.entries(secrets)) await other.plant(secret, options);
-    for (const name of ['page-1', 'page-2'])
+    for (const name of ['page-1', 'page-2']) {
       await api('PUT', `/v1/clusters/${name}`, { ...other.cluster(), rules: [] });
+    }
     const list = async (query) => {
       const names = [];
       for (let cursor = ''; cursor !== undefined;) {

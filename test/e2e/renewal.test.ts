@@ -45,8 +45,9 @@ describeWithServers('renewal by `certfleet serve`', () => {
         ...extras.annotations,
         'certfleet/installation': expect.any(String),
       });
-      for (const name of names)
+      for (const name of names) {
         expect(await issuance.knot.txt(`_acme-challenge.${name.replace('*.', '')}`)).toEqual([]);
+      }
     }
   });
 

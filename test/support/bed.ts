@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, inject, it } from 'vitest';
+import { describe, inject, it, onTestFinished } from 'vitest';
 import { type CertificateOptions, makeCertificate } from '../bed/certificates.ts';
 import { administer, type PlantOptions } from '../bed/cluster-admin.ts';
+import { startProxy } from '../bed/proxy.ts';
 
 /** A suite that needs the servers. Where they cannot be had, it is reported as skipped, with the reason. */
 export function describeWithServers(name: string, suite: () => void) {
@@ -55,4 +56,12 @@ export async function newTenant(cluster = 0) {
     patch: (secret: string, patch: object) => admin.request('PATCH', path(secret), patch),
     remove: (secret: string) => admin.request('DELETE', path(secret)),
   };
+}
+
+/** The tenant's connection, by way of a proxy that lasts for the test. */
+export async function proxied({ admin, connection }: Tenant) {
+  const identity = await makeCertificate({ names: ['127.0.0.1'], signer: admin.access.authority });
+  const proxy = await startProxy({ upstream: connection.server, caBundle: connection.caBundle, identity });
+  onTestFinished(() => proxy.stop());
+  return { proxy, connection: { ...connection, server: proxy.url } };
 }

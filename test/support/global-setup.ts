@@ -3,9 +3,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
+import { administer } from '../bed/cluster-admin.ts';
 import type { ClusterAccess } from '../bed/kubernetes.ts';
 import { findPrograms, type Programs } from '../bed/programs.ts';
-import { administer } from '../bed/cluster-admin.ts';
 import { startClusters } from '../bed/servers.ts';
 
 declare module 'vitest' {

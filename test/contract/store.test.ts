@@ -1,0 +1,81 @@
+import { PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { afterAll, describe, expect, it } from 'vitest';
+import { keys } from '../../lib/keys.ts';
+import { openDatabase } from '../../lib/local/database.ts';
+import { createDynamoStore } from '../../lib/store/dynamodb.ts';
+import { encodeRow } from '../../lib/store/items.ts';
+import { TABLE_SHAPE } from '../../lib/store/table.ts';
+import { unique } from '../support/bed.ts';
+
+const database = await openDatabase({ TableName: 'test', ...TABLE_SHAPE });
+afterAll(() => database.close());
+const dynamo = createDynamoStore(database.client, 'test');
+
+describe.each([{ name: 'DynamoDB', store: dynamo }])('the $name store', ({ store }) => {
+  it('lets one of many racing writers win', async () => {
+    const key = keys.lock(unique('race'));
+    const race = async (version) =>
+      (await Promise.all(Array.from({ length: 20 }, (_, n) => store.put(key, { timers: {}, n }, version)))).filter(
+        Boolean,
+      );
+    const created = await race(undefined);
+    const replaced = await race(created[0].version);
+    expect([created.length, replaced.length]).toEqual([1, 1]);
+    expect(await store.get(key)).toEqual(replaced[0]);
+  });
+
+  it('never takes a record that was made again for the one that was deleted', async () => {
+    const key = keys.lock(unique('again'));
+    const first = await store.put(key, { timers: {} }, undefined);
+    expect([await store.delete(first), await store.delete(first)]).toEqual([true, true]);
+    expect(await store.put(key, { timers: {} }, first.version)).toBeUndefined();
+    await store.put(key, { timers: {} }, undefined);
+    expect(await store.delete(first)).toBe(false);
+  });
+
+  it('lists by prefix in pages, and gets many', async () => {
+    const group = unique('list');
+    const all = ['a', 'ab', 'b'].flatMap((namespace) =>
+      Array.from({ length: 40 }, (_, n) => keys.target(group, { namespace, secret: `s${10 + n}` })),
+    );
+    await Promise.all(all.map((key) => store.put(key, { timers: {} }, undefined)));
+    const first = await store.list('target', group, { prefix: 'a/', limit: 30 });
+    const second = await store.list('target', group, { prefix: 'a/', limit: 30, after: first.next });
+    expect([...first.rows, ...second.rows].map(({ key }) => key)).toEqual(all.slice(0, 40));
+    expect(second.next).toBeUndefined();
+    expect(await store.getMany([...all, all[0], keys.target(group, { namespace: 'z', secret: 'z' })])).toHaveLength(
+      120,
+    );
+  });
+
+  it('wakes a record at its earliest timer, once its lease and claim have lapsed', async () => {
+    const values = {
+      due: { timers: { tidy: 300, discard: 100 } },
+      later: { timers: { tidy: 201 } },
+      idle: { timers: {} },
+      leased: { timers: { tidy: 100 }, lease: { owner: 'w', until: 250 } },
+      claimed: { timers: { tidy: 100 }, queuedUntil: 250 },
+    };
+    for (const [id, value] of Object.entries(values)) await store.put(keys.lineage(id), value, undefined);
+    const due = async (lane, now) => (await store.due(lane, now, 10)).map(({ group }) => group).sort();
+    expect(await due('renewal', 200)).toEqual(['due']);
+    expect(await due('renewal', 250)).toEqual(['claimed', 'due', 'later', 'leased']);
+    expect(await due('scan', 250)).toEqual([]);
+  });
+});
+
+it('refuses to read an item of a later format', async () => {
+  const key = keys.lock('future');
+  const Item = { ...encodeRow({ key, version: 'v', value: { timers: {} } }), format: { N: '2' } };
+  await database.client.send(new PutItemCommand({ TableName: 'test', Item }));
+  await expect(dynamo.get(key)).rejects.toThrow('upgrade certfleet');
+});
+
+it('keeps other local processes out of the table', async () => {
+  const { port } = await database.client.config.endpoint();
+  const headers = {
+    authorization: 'AWS4-HMAC-SHA256 Credential=guess/',
+    'x-amz-target': 'DynamoDB_20120810.ListTables',
+  };
+  expect((await fetch(`http://127.0.0.1:${port}`, { method: 'POST', headers, body: '{}' })).status).toBe(403);
+});

@@ -1,0 +1,50 @@
+// Plain records for tests of the policy.
+import type { Leaf } from '../../lib/pki/contents.ts';
+import type { Context } from '../../lib/policy/decide.ts';
+import type { Sighting, Target } from '../../lib/records.ts';
+import type { Rule } from '../../lib/settings.ts';
+import { DAY } from '../../lib/time.ts';
+
+export const NOW = Date.UTC(2030, 0, 1);
+
+/** A 90-day certificate of this age in days. */
+export function aLeaf(age: number, change: Partial<Leaf> = {}): Leaf {
+  const notBefore = NOW - age * DAY;
+  const identity = { fingerprint: 'f1', serial: '01', names: ['www.example.com'], keyKind: 'rsa-2048' as const };
+  return { ...identity, notBefore, notAfter: notBefore + 90 * DAY, publiclyTrusted: false, ...change };
+}
+
+/** An opted-in Secret that is due, unless told otherwise. */
+export function aTarget(seen: Partial<Sighting> = {}, change: Partial<Target> = {}): Target {
+  const sighting = {
+    at: NOW - 1000,
+    uid: 'u',
+    resourceVersion: '1',
+    annotations: { renew: 'true' },
+    leaf: aLeaf(70),
+    ...seen,
+  };
+  return { cluster: 'prod', namespace: 'shop', secret: 'web', timers: {}, seen: sighting, ...change };
+}
+
+export function aRule(change: Partial<Rule> = {}): Rule {
+  return {
+    namespaces: ['shop*'],
+    domains: ['example.com'],
+    names: [],
+    wildcards: true,
+    issuers: ['first', 'second'],
+    adopt: 'annotated',
+    ...change,
+  };
+}
+
+export function aContext({ rules = [aRule()], revision = 1, ...change } = {}) {
+  const issuers = new Map([
+    ['first', { name: 'first', revision: 1, settings: {} }],
+    ['second', { name: 'second', revision: 1, settings: {} }],
+    ['reserved', { name: 'reserved', revision: 1, settings: { clusters: ['staging-*'] } }],
+  ]);
+  const cluster = { name: 'prod', revision, createdAt: NOW, settings: { rules, scanInterval: '5m' } };
+  return { installation: 'ours', paused: false, certManagerInstalled: false, issuers, cluster, ...change } as Context;
+}

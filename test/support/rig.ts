@@ -1,0 +1,74 @@
+// The real workflows on the real servers, with the queue and the clock in the test's hands.
+import { expect, onTestFinished } from 'vitest';
+import { drivers } from '../../functions/wiring/drivers.ts';
+import { respond } from '../../lib/api/app.ts';
+import { systemClock } from '../../lib/clock.ts';
+import { createSealer } from '../../lib/envelope.ts';
+import { openDataFolder } from '../../lib/local/data-folder.ts';
+import { openDatabase } from '../../lib/local/database.ts';
+import type { Services } from '../../lib/ports.ts';
+import { createDynamoStore } from '../../lib/store/dynamodb.ts';
+import { TABLE_SHAPE } from '../../lib/store/table.ts';
+import { MINUTE } from '../../lib/time.ts';
+import { tick } from '../../lib/workflows/tick.ts';
+import { workOn } from '../../lib/workflows/work.ts';
+import type { Issuance } from '../bed/servers.ts';
+import { never, newTenant, proxied, scratch } from './bed.ts';
+
+export type Rig = Awaited<ReturnType<typeof newRig>>;
+
+/** A new installation with the issuer `pebble`, and a new tenant registered as the cluster `prod` behind a proxy. */
+export async function newRig(issuance: Issuance) {
+  const database = await openDatabase({ TableName: 'test', ...TABLE_SHAPE });
+  onTestFinished(() => database.close());
+  onTestFinished(() => issuance.pebble.proxy.intercept());
+  const tenant = await newTenant();
+  const { proxy, connection } = await proxied(tenant);
+  const messages = [];
+  const lines = [];
+  let skipped = 0;
+  const queue = { send: async (keys) => void messages.push(...keys), backlog: async () => messages.length };
+  const logAt = (level) => (message, fields) => void lines.push({ level, message, ...fields });
+  const services: Services = {
+    installation: 'test',
+    tickInterval: MINUTE,
+    store: createDynamoStore(database.client, 'test'),
+    queues: { scan: queue, renewal: queue },
+    sealer: createSealer((await openDataFolder(scratch())).dataKeys),
+    drivers,
+    clock: { ...systemClock, now: () => Date.now() + skipped },
+    log: { info: logAt('info'), warn: logAt('warn'), error: logAt('error') },
+  };
+
+  const rig = {
+    services,
+    database,
+    tenant,
+    proxy,
+    messages,
+    lines,
+    async api(method, url, body?) {
+      const [path, query = ''] = url.split('?');
+      return respond(services, { method, path, query, body: JSON.stringify(body) ?? '', caller: 'test' }, never);
+    },
+    register: (change = {}) =>
+      rig.api('PUT', '/v1/clusters/prod', { ...tenant.cluster(), scanInterval: '1m', connection, ...change }),
+    path: (secret) => `/v1/clusters/prod/certificates/${tenant.namespace}/${secret}`,
+    show: async (secret) => (await rig.api('GET', rig.path(secret))).body,
+    orders: (secret) => issuance.pebble.orders(`${secret}.${tenant.domain}`),
+    /** Works until the queue is empty. */
+    async drain() {
+      while (messages.length > 0) await workOn(services, messages.splice(0), never);
+    },
+    /** Moves the clock on, ticks once, and does the work that follows. */
+    async after(duration) {
+      rig.skip(duration);
+      await tick(services);
+      await rig.drain();
+    },
+    skip: (duration) => void (skipped += duration),
+  };
+  expect(await rig.api('PUT', '/v1/issuers/pebble', issuance.issuer())).toMatchObject({ status: 201 });
+  expect(await rig.register()).toMatchObject({ status: 201 });
+  return rig;
+}

@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { REFUSAL_STATUSES, ROUTES } from '../../lib/api/app.ts';
+import { FAILURE_FIXES, LEAVE_FIXES } from '../../lib/reasons.ts';
+import { TABLE_SHAPE } from '../../lib/store/table.ts';
+import { importFaults } from '../../scripts/import-rules.ts';
+
+const read = (path) => readFileSync(path, 'utf8');
+
+describe('the import check', () => {
+  it.each([
+    ['lib/policy/a.ts', '../workflows/b.ts'],
+    ['lib/policy/a.ts', 'node:fs'],
+    ['lib/workflows/a.ts', '../store/b.ts'],
+    ['lib/workflows/a.ts', '../http.ts'],
+    ['lib/acme/a.ts', '../dns/b.ts'],
+    ['lib/api/a.ts', '../../functions/b.ts'],
+    ['functions/a.ts', '../cli/b.ts'],
+  ])('stops %s from importing %s', (file, specifier) => {
+    expect(importFaults(file, `import { a } from '${specifier}';\nawait import('${specifier}');`)).toHaveLength(2);
+  });
+});
+
+describe('the docs', () => {
+  it('say what to do about every reason', () => {
+    const page = read('docs/reasons.md');
+    expect(
+      Object.keys({ ...FAILURE_FIXES, ...LEAVE_FIXES }).filter((code) => !page.includes(`| \`${code}\` |`)),
+    ).toEqual([]);
+  });
+
+  it('list every route and problem code', () => {
+    const page = read('docs/api.md');
+    const entries = [...ROUTES.map(({ method, path }) => `${method} ${path}`), ...Object.keys(REFUSAL_STATUSES)];
+    expect(entries.filter((entry) => !page.includes(`\`${entry}\``))).toEqual([]);
+  });
+});
+
+it('gives the table the same shape on AWS as it has locally', () => {
+  expect(parse(read('infra/storage.yml'), { logLevel: 'error' }).Resources.Table.Properties).toMatchObject(TABLE_SHAPE);
+});

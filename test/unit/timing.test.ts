@@ -1,0 +1,100 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { reissueTime } from '../../lib/policy/issuance.ts';
+import { backoffDelay, renewalTime, retryTime } from '../../lib/policy/timing.ts';
+import { DAY, HOUR, MINUTE } from '../../lib/time.ts';
+import { aLeaf, NOW } from '../support/records.ts';
+
+const seeded = { seed: 20_300_101, numRuns: 500 };
+const anyDeadline = fc.integer({ min: -30 * 24, max: 90 * 24 }).map((hours) => NOW + hours * HOUR);
+
+describe('backoff', () => {
+  it.each([
+    [1, 1],
+    [2, 4],
+    [3, 16],
+    [4, 64],
+    [5, 256],
+  ])('waits after attempt %i for %i minutes, give or take a fifth', (attempts, minutes) => {
+    fc.assert(
+      fc.property(fc.string(), (seed) => {
+        expect(
+          Math.abs(backoffDelay(attempts, NOW + 30 * DAY, NOW, seed) / (minutes * MINUTE) - 1),
+        ).toBeLessThanOrEqual(0.2);
+      }),
+      seeded,
+    );
+  });
+
+  it.each([
+    [30 * DAY, DAY],
+    [2 * DAY, 6 * HOUR],
+    [HOUR, HOUR],
+    [-6 * DAY, HOUR],
+    [-7 * DAY, DAY],
+  ])('with %i ms left is capped at %i ms', (left, cap) => {
+    fc.assert(
+      fc.property(fc.integer({ min: 8, max: 5000 }), fc.string(), (attempts, seed) => {
+        const delay = backoffDelay(attempts, NOW + left, NOW, seed);
+        expect(delay).toBeLessThanOrEqual(cap);
+        expect(delay).toBeGreaterThanOrEqual(0.8 * cap);
+      }),
+      seeded,
+    );
+  });
+
+  it("stays under Let's Encrypt's five failed validations an hour", () => {
+    fc.assert(
+      fc.property(anyDeadline, fc.string(), (deadline, seed) => {
+        const times = [NOW];
+        for (let attempts = 1; attempts < 40; attempts++) {
+          times.push(times.at(-1) + backoffDelay(attempts, deadline, times.at(-1), seed));
+        }
+        expect(times.filter((time, index) => times[index + 4] - time <= HOUR)).toEqual([]);
+      }),
+      { ...seeded, numRuns: 100 },
+    );
+  });
+
+  it('is never before Retry-After', () => {
+    fc.assert(
+      fc.property(
+        anyDeadline,
+        anyDeadline,
+        fc.nat(2),
+        fc.boolean(),
+        (nextAttemptAt, notBefore, revision, requested) => {
+          expect(
+            retryTime({ nextAttemptAt, notBefore, revisions: { a: 1 } }, { revisions: { a: revision } }, requested),
+          ).toBeGreaterThanOrEqual(notBefore);
+        },
+      ),
+      seeded,
+    );
+  });
+});
+
+it('makes a certificate due at two thirds of its life, or half under ten days, at most 3% sooner', () => {
+  fc.assert(
+    fc.property(fc.string(), fc.integer({ min: 1, max: 400 * 24 }), (fingerprint, hours) => {
+      const used = (renewalTime(aLeaf(0, { fingerprint, notAfter: NOW + hours * HOUR })) - NOW) / (hours * HOUR);
+      const early = (hours < 240 ? 1 / 2 : 2 / 3) - used;
+      expect(Math.abs(early - 0.015)).toBeLessThanOrEqual(0.015001);
+    }),
+    seeded,
+  );
+});
+
+it('lets two early reissues in a day pass, and makes later ones back off', () => {
+  const after = (earlier, obtainedAt = NOW) => {
+    const lineage = {
+      current: { leaf: aLeaf(0), obtainedAt },
+      earlyReissues: earlier.map((hours) => NOW - hours * HOUR),
+    };
+    return Math.max(0, Math.round((reissueTime(lineage, NOW) - NOW) / MINUTE));
+  };
+  expect([after([]), after([0]), after([25, 0]), after([1, 0]), after([1, 0], NOW - 60 * DAY)]).toEqual([
+    0, 0, 0, 1, 0,
+  ]);
+  expect(after([3, 2, 1, 0])).toBeGreaterThan(12);
+});
