@@ -17,15 +17,13 @@ export async function callApi<T>(method: string, path: string, body?: unknown): 
   const base = (process.env.CERTFLEET_URL || 'http://127.0.0.1:8080').replace(/\/+$/, '');
   const fault = urlFault(base);
   if (fault) throw new Error(`CERTFLEET_URL: ${fault}`);
-  const token = process.env.CERTFLEET_TOKEN?.trim() ?? '';
-  if (!/^[ -~]+$/.test(token)) {
-    throw new Error('Set CERTFLEET_TOKEN. `certfleet serve` keeps its token in its data folder.');
-  }
+  const url = new URL(base + path);
+  const text = JSON.stringify(body);
 
-  const response = await fetch(base + path, {
+  const response = await fetch(url, {
     method,
-    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-    body: JSON.stringify(body),
+    headers: { ...(await authenticate(method, url, text)), 'content-type': 'application/json' },
+    body: text,
     redirect: 'error',
     signal: AbortSignal.timeout(35 * SECOND),
   }).catch((error: Error) => {
@@ -34,8 +32,23 @@ export async function callApi<T>(method: string, path: string, body?: unknown): 
   const { status } = response;
   const reply = parseJson(await response.text()) as { code?: string; detail?: string; fix?: string } | undefined;
   if (response.ok && reply) return { status, body: reply as T };
+  if (status === 403 && !reply?.code) {
+    throw new Error(`${base} answered 403. Do your AWS credentials have a certfleet policy that allows this?`);
+  }
   if (!reply?.code) throw new Error(`${base} answered ${status}, but not as certfleet would.`);
   throw new Problem(status, [reply.detail, reply.fix && `Fix: ${reply.fix}`].filter(Boolean).join('\n'));
+}
+
+async function authenticate(method: string, url: URL, body: string | undefined): Promise<Record<string, string>> {
+  const { CERTFLEET_TOKEN, CERTFLEET_URL, AWS_REGION, AWS_DEFAULT_REGION } = process.env;
+  const token = CERTFLEET_TOKEN?.trim();
+  if (token && !/^[ -~]+$/.test(token)) throw new Error('CERTFLEET_TOKEN must be printable ASCII.');
+  if (token) return { authorization: `Bearer ${token}` };
+  const region = /\.execute-api\.([\w-]+)\./.exec(url.hostname)?.[1] ?? AWS_REGION ?? AWS_DEFAULT_REGION;
+  if (CERTFLEET_URL && region) return (await import('./aws-signing.ts')).signedHeaders(method, url, body, region);
+  throw new Error(
+    'Set CERTFLEET_TOKEN, which `certfleet serve` keeps in its data folder. For AWS, set CERTFLEET_URL and AWS_REGION.',
+  );
 }
 
 export function certificatePath(reference: string): string {

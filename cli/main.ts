@@ -14,7 +14,10 @@ const program = new Command('certfleet')
   .description(manifest.description)
   .version(manifest.version)
   .showHelpAfterError('Add --help for usage.')
-  .addHelpText('after', '\nEvery command but serve calls the API at CERTFLEET_URL, with the token in CERTFLEET_TOKEN.');
+  .addHelpText(
+    'after',
+    '\nEvery command but serve calls the API at CERTFLEET_URL, with the token in CERTFLEET_TOKEN\nor, if there is none, with your AWS credentials.',
+  );
 
 function clientCommand(name: string, description: string): Command {
   const output = new Option('-o, --output <format>', 'how to print the result')
@@ -42,6 +45,7 @@ clientCommand('list', 'list the TLS Secrets of every cluster')
   .addOption(
     new Option('--managed <boolean>', 'only those that certfleet renews, or does not').choices(['true', 'false']),
   )
+  .addOption(new Option('--attention <alarm>', 'only those behind this alarm').choices(['overdue', 'near-expiry']))
   .option('--domain <name>', 'only for this name, or names below it')
   .option('--expires-within <duration>', 'only those that expire this soon, such as 14d')
   .action(list);

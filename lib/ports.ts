@@ -1,5 +1,6 @@
 // The only ways in which workflows touch the world. Every method that takes a signal stops when it fires, has a
 // deadline of its own besides, and reports what it understands as a Failure.
+import type { FleetEvent } from './events.ts';
 import type { PairBytes } from './pki/contents.ts';
 import type { Permission } from './policy/rules.ts';
 import type { Secret, SecretVersion } from './policy/sighting.ts';
@@ -47,6 +48,11 @@ export interface Queue {
   send(keys: Key<WorkKind>[]): Promise<void>;
   /** Roughly how many messages are waiting for a worker. */
   backlog(): Promise<number>;
+}
+
+export interface Bus {
+  /** Never throws. Gives the ids of the events that were accepted, and why if that is not all of them. */
+  publish(events: FleetEvent[]): Promise<{ accepted: string[]; error?: unknown }>;
 }
 
 /** What a sealed value is, and what it belongs to. It is not secret, and AWS logs it. */
@@ -157,6 +163,8 @@ export interface Services {
   tickInterval: number;
   store: Store;
   queues: Record<Lane, Queue>;
+  bus: Bus;
+  meter: (counts: Record<string, number>) => void;
   sealer: Sealer;
   drivers: Drivers;
   clock: Clock;

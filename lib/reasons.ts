@@ -3,6 +3,8 @@ export const FAILURE_FIXES = {
   ClusterUnreachable: "Check the cluster's address, and that the network lets certfleet reach it.",
   ClusterUntrusted: 'Set caBundle to the CA of the API server, and tlsServerName if its certificate has another name.',
   ClusterCredentialRefused: 'Make a new credential in the cluster, and apply the cluster again with it.',
+  AwsAccessDenied:
+    "Let certfleet's roles assume the role with its external id, and let that role describe the cluster.",
   ClusterForbidden: "Bind the certfleet role in the namespaces concerned, or narrow the cluster's namespaces.",
   SecretWriteRefused: 'Let the admission policy or quota that the message names accept writes from certfleet.',
   SecretContended: 'Find what keeps editing the Secret: kubectl get secret NAME -o yaml --show-managed-fields.',

@@ -1,4 +1,5 @@
 // Everything that is stored. docs/architecture.md says how the records relate.
+import type { FleetEvent } from './events.ts';
 import type { Contents, Leaf } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
 import type { FailureCode } from './reasons.ts';
@@ -33,6 +34,11 @@ export interface Work<Task extends string = string> {
   lease?: { owner: string; until: number };
   /** A message for this record is on its way. Past this moment it counts as lost. */
   queuedUntil?: number;
+}
+
+/** A record whose changes of state are events. They wait in the outbox until the bus has taken them. */
+export interface Announcer<Task extends string = string> extends Work<Task | 'publish'> {
+  outbox?: FleetEvent[];
 }
 
 export interface Change {
@@ -71,17 +77,20 @@ export interface Summary {
   /** Managed certificates that are failing, and Secrets that could not be read. */
   failing: number;
   expired: number;
+  overdue: number;
+  nearExpiry: number;
   /** How many managed certificates expire in each hour that has any, keyed by the hour's start. */
   expiries: Record<number, number>;
 }
 
 /** The scans of one registration. When its cluster is gone it is the tombstone, and its timer starts the clean-up. */
-export interface Scan extends Work<'scan' | 'recount'> {
+export interface Scan extends Announcer<'scan' | 'recount'> {
   cluster: string;
   last?: { at: number; complete: boolean; listed: number; error?: Trouble };
   completeAt?: number;
   certManagerInstalled?: boolean;
   summary?: Summary;
+  announced?: { unreachable?: boolean; expiring?: string };
 }
 
 export interface SecretName {
@@ -114,13 +123,13 @@ export interface Setback extends Trouble {
 }
 
 /** One TLS Secret, managed or not. */
-export interface Target extends Work<'renew'>, SecretName {
+export interface Target extends Announcer<'renew'>, SecretName {
   cluster: string;
   seen?: Sighting;
   /** Why the latest scan could not read the Secret. */
   unreadable?: Trouble;
   /** An operator wants a new certificate. Until it has been tried once, it skips the backoff. */
-  request?: { at: number; by: string; tried: boolean };
+  request?: { at: number; by: string; tried: boolean; replacing?: string };
   /** Written before the work starts, as the setback that holds if the worker never reports back. */
   attempt?: Omit<Setback, keyof Trouble> & { step: Step };
   setback?: Setback;
@@ -129,6 +138,7 @@ export interface Target extends Work<'renew'>, SecretName {
   /** Set before the write, so that whoever next sees this certificate in the Secret knows that the write landed. */
   delivering?: string;
   delivered?: { fingerprint: string; at: number };
+  announced?: { renewed?: string; failing?: boolean; expiring?: string };
 }
 
 /** What a certificate is to be like. */

@@ -13,7 +13,16 @@ export interface Endpoint {
   proxyUrl?: string;
 }
 
-export type Connection<C = Credential> = Endpoint &
+export interface EksConnection {
+  type: 'eks';
+  name: string;
+  region: string;
+  roleArn?: string;
+}
+
+export type Connection<C = Credential> = DirectConnection<C> | EksConnection;
+
+export type DirectConnection<C = Credential> = Endpoint &
   ({ type: 'token'; token: C } | { type: 'certificate'; certificate: string; key: C });
 
 export interface Rule {
@@ -56,4 +65,12 @@ export interface IssuerSettings<C = Credential> {
   clusters?: string[];
   nameservers?: string[];
   solvers: Solver<C>[];
+}
+
+export function credentialOf<C>(connection: DirectConnection<C>): C {
+  return connection.type === 'token' ? connection.token : connection.key;
+}
+
+export function withCredential<C>(connection: DirectConnection<unknown>, credential: C): DirectConnection<C> {
+  return connection.type === 'token' ? { ...connection, token: credential } : { ...connection, key: credential };
 }

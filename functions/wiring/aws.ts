@@ -1,21 +1,19 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { KMSClient } from '@aws-sdk/client-kms';
 import { SQSClient } from '@aws-sdk/client-sqs';
+import { CLIENT_SETTINGS } from '../../lib/aws/client-settings.ts';
+import { createEventBridgeBus } from '../../lib/aws/eventbridge.ts';
 import { createKmsKeys } from '../../lib/aws/kms.ts';
+import { emitMetrics } from '../../lib/aws/metrics.ts';
 import { createSqsQueue } from '../../lib/aws/sqs.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
 import type { Services } from '../../lib/ports.ts';
 import { createDynamoStore } from '../../lib/store/dynamodb.ts';
-import { MINUTE, SECOND } from '../../lib/time.ts';
-import { drivers } from './drivers.ts';
-
-/** Left to itself, the SDK waits for ever. */
-const CLIENT_SETTINGS = {
-  maxAttempts: 4,
-  requestHandler: { connectionTimeout: 2 * SECOND, requestTimeout: 4 * SECOND, throwOnRequestTimeout: true },
-};
+import { MINUTE } from '../../lib/time.ts';
+import { createDrivers } from './drivers.ts';
 
 export function awsServices(environment: NodeJS.ProcessEnv): Services {
   const setting = (name: string): string => {
@@ -24,8 +22,9 @@ export function awsServices(environment: NodeJS.ProcessEnv): Services {
     return value;
   };
   const sqs = new SQSClient({ ...CLIENT_SETTINGS, useQueueUrlAsEndpoint: false });
+  const installation = setting('CERTFLEET_INSTALLATION');
   return {
-    installation: setting('CERTFLEET_INSTALLATION'),
+    installation,
     tickInterval: MINUTE,
     store: createDynamoStore(new DynamoDBClient(CLIENT_SETTINGS), setting('CERTFLEET_TABLE')),
     queues: {
@@ -33,7 +32,9 @@ export function awsServices(environment: NodeJS.ProcessEnv): Services {
       renewal: createSqsQueue(sqs, setting('CERTFLEET_RENEWAL_QUEUE')),
     },
     sealer: createSealer(createKmsKeys(new KMSClient(CLIENT_SETTINGS), setting('CERTFLEET_KEY'))),
-    drivers,
+    bus: createEventBridgeBus(new EventBridgeClient(CLIENT_SETTINGS), setting('CERTFLEET_BUS')),
+    meter: (counts) => emitMetrics(installation, counts),
+    drivers: createDrivers(installation),
     clock: systemClock,
     log: new Logger({ serviceName: 'certfleet' }),
   };

@@ -1,9 +1,15 @@
 import type { Drivers } from '../../lib/ports.ts';
 
 /** Each client library is loaded on first use, so a function that needs none starts without them. */
-export const drivers: Drivers = {
-  cluster: async (connection) => (await import('../../lib/kubernetes/client.ts')).createClusterClient(connection),
-  authority: async (account) => (await import('../../lib/acme/authority.ts')).createAuthority(account),
-  dnsProvider: async (solver) => (await import('../../lib/dns/providers.ts')).createDnsProvider(solver),
-  dnsLookup: async () => (await import('../../lib/dns/lookup.ts')).createDnsLookup(),
-};
+export function createDrivers(installation: string): Drivers {
+  return {
+    async cluster(connection) {
+      const { createClusterClient } = await import('../../lib/kubernetes/client.ts');
+      if (connection.type !== 'eks') return createClusterClient(() => Promise.resolve(connection));
+      return createClusterClient((await import('../../lib/aws/eks.ts')).eksAccess(connection, installation));
+    },
+    authority: async (account) => (await import('../../lib/acme/authority.ts')).createAuthority(account),
+    dnsProvider: async (solver) => (await import('../../lib/dns/providers.ts')).createDnsProvider(solver),
+    dnsLookup: async () => (await import('../../lib/dns/lookup.ts')).createDnsLookup(),
+  };
+}

@@ -19,7 +19,7 @@ import { apiHandler } from '../handlers/api.ts';
 import type { Invocation } from '../handlers/lambda.ts';
 import { tickHandler } from '../handlers/tick.ts';
 import { workerHandler } from '../handlers/worker.ts';
-import { drivers } from './drivers.ts';
+import { createDrivers } from './drivers.ts';
 import { startGateway } from './gateway.ts';
 
 export interface LocalOptions {
@@ -56,15 +56,23 @@ export async function startLocalService({ folder, port, token, tickInterval }: L
     scan: createLocalQueue({ batchSize: 1, concurrency: 8 }, consume),
     renewal: createLocalQueue({ batchSize: 10, concurrency: 100 }, consume),
   };
+  const log = new Logger({ serviceName: 'certfleet' });
   const services: Services = {
     installation: folder.installation,
     tickInterval,
     store: createDynamoStore(database.client, TABLE),
     queues,
     sealer: createSealer(folder.dataKeys),
-    drivers,
+    bus: {
+      publish(events) {
+        for (const event of events) log.debug('Event', { event });
+        return Promise.resolve({ accepted: events.map(({ detail }) => detail.id) });
+      },
+    },
+    meter: (counts) => log.debug('Metrics', counts),
+    drivers: createDrivers(folder.installation),
     clock: systemClock,
-    log: new Logger({ serviceName: 'certfleet' }),
+    log,
   };
   const [api, tick, work] = [apiHandler(services), tickHandler(services), workerHandler(services)];
 

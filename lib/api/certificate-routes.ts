@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isWithin, normalizeNames } from '../policy/names.ts';
+import { isExpiring, isOverdue } from '../policy/status.ts';
 import { STATUSES } from '../records.ts';
 import { parseDuration } from '../time.ts';
 import {
@@ -31,16 +32,24 @@ const Filters = z.strictObject({
   cluster: Name.optional(),
   namespace: Namespace.optional(),
   status: z.enum(STATUSES).optional(),
+  attention: z.enum(['overdue', 'near-expiry']).optional(),
   managed: z.stringbool().optional(),
   domain: HostOrWildcard.optional(),
   expiresWithin: Duration.transform(parseDuration).optional(),
 });
 
-function passes(judged: Judged, { status, managed, domain, expiresWithin }: z.infer<typeof Filters>): boolean {
+/** The tests behind the alarms, so that the list is exactly an alarm's culprits. */
+const ATTENTION = { overdue: isOverdue, 'near-expiry': isExpiring };
+
+function passes(
+  judged: Judged,
+  { status, attention, managed, domain, expiresWithin }: z.infer<typeof Filters>,
+): boolean {
   const notAfter = judged.target.seen?.leaf?.notAfter ?? Infinity;
   const covers = (name: string, host: string): boolean => isWithin(name, host) || name === host.replace(/^[^.]+/, '*');
   return (
     (status === undefined || judged.status === status) &&
+    (attention === undefined || ATTENTION[attention](judged.target, judged.decision, judged.now)) &&
     (managed === undefined || managed === (judged.decision.action !== 'leave')) &&
     (expiresWithin === undefined || notAfter <= judged.now + expiresWithin) &&
     (domain === undefined || normalizeNames(namesOf(judged)).names.some((name) => covers(name, domain)))

@@ -62,8 +62,9 @@ export const clusterRoutes = [
     method: 'POST',
     path: `${path}/scan`,
     params,
-    async handle(services, { params: { name } }) {
+    async handle(services, { params: { name } }, caller) {
       const { value } = await requireCluster(services, name);
+      services.log.info('A scan was requested', { cluster: name, caller: caller.name });
       await scanSoon(services, value);
       return show(services, 202, value);
     },

@@ -19,6 +19,10 @@ export const SecretName = z
   .regex(/^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$/, 'Must be the name of a Kubernetes Secret.');
 export const Glob = z.string().regex(/^[a-z0-9._*-]{1,63}$/, 'Must be a lower-case name, in which * matches anything.');
 
+export const RoleArn = z
+  .string()
+  .regex(/^arn:aws[a-z-]*:iam::\d{12}:role\/[\w+=,.@/-]{1,576}$/, 'Must be the ARN of an IAM role.');
+
 export const HostOrWildcard = z.string().transform((text, context) => {
   const name = normalizeName(text);
   if (!name) context.addIssue({ code: 'custom', message: 'Must be a host name, such as shop.example.com.' });

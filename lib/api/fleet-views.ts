@@ -1,6 +1,6 @@
 import { expiringBy } from '../policy/status.ts';
 import type { Summary } from '../records.ts';
-import { DAY, timestamp } from '../time.ts';
+import { DAY, SECOND, timestamp } from '../time.ts';
 import type { ClusterHealth, FleetHealth } from '../workflows/health.ts';
 import { type ScanView, scanView } from './settings-views.ts';
 
@@ -9,6 +9,8 @@ interface Counts {
   managed: number;
   unmanaged: number;
   failing: number;
+  overdue: number;
+  nearExpiry: number;
   expired: number;
   expiringWithin7d: number;
 }
@@ -18,6 +20,7 @@ export interface FleetView {
   paused: boolean;
   ticking: boolean;
   lastTickAt: string | null;
+  lastTickAgeSeconds: number | null;
   certificates: Counts;
   clusters: { name: string; paused: boolean; stale: boolean; lastScan: ScanView | null; certificates: Counts }[];
 }
@@ -26,10 +29,11 @@ export function fleetView({ paused, ticking, tickedAt, clusters, now }: FleetHea
   const certificates = count(clusters, now);
   const scanning = clusters.every(({ stale }) => !stale);
   return {
-    healthy: ticking && scanning && certificates.failing + certificates.expired === 0,
+    healthy: ticking && scanning && certificates.failing + certificates.overdue + certificates.expired === 0,
     paused,
     ticking,
     lastTickAt: timestamp(tickedAt),
+    lastTickAgeSeconds: tickedAt === undefined ? null : Math.round((now - tickedAt) / SECOND),
     certificates,
     clusters: clusters.map((health) => ({
       name: health.cluster.name,
@@ -48,6 +52,8 @@ function count(clusters: ClusterHealth[], now: number): Counts {
     managed: total(({ managed }) => managed),
     unmanaged: total(({ unmanaged }) => unmanaged),
     failing: total(({ failing }) => failing),
+    overdue: total(({ overdue }) => overdue),
+    nearExpiry: total(({ nearExpiry }) => nearExpiry),
     // Dates keep this true while no scan runs.
     expired: total((summary) => Math.max(summary.expired, expiringBy(summary, now))),
     expiringWithin7d: total((summary) => expiringBy(summary, now + 7 * DAY)),

@@ -13,6 +13,7 @@ import {
   Name,
   Namespace,
   PrivateKey,
+  RoleArn,
   Token,
   url,
   urlFault,
@@ -73,6 +74,12 @@ const endpoint = {
 
 const Connection = z
   .discriminatedUnion('type', [
+    z.strictObject({
+      type: z.literal('eks'),
+      name: z.string().regex(/^[a-z0-9][\w-]{0,99}$/i, 'Must be the name of an EKS cluster.'),
+      region: z.string().regex(/^[a-z]{2}(?:-[a-z]+){1,2}-\d{1,2}$/, 'Must be an AWS region, such as eu-west-1.'),
+      roleArn: RoleArn.optional(),
+    }),
     z.strictObject({ type: z.literal('token'), ...endpoint, token: Token.optional() }),
     z
       .strictObject({
@@ -87,7 +94,10 @@ const Connection = z
         { path: ['key'], message: 'Is not the key of the certificate.' },
       ),
   ])
-  .transform((given) => (given.type === 'token' ? { ...given, token: given.token } : { ...given, key: given.key }));
+  .transform((given) => {
+    if (given.type === 'eks') return given;
+    return given.type === 'token' ? { ...given, token: given.token } : { ...given, key: given.key };
+  });
 
 const Rule = z
   .strictObject({

@@ -1,7 +1,12 @@
 import type { Change, Issuer } from '../records.ts';
-import type { ClusterSettings, Credential, IssuerSettings } from '../settings.ts';
+import {
+  type ClusterSettings,
+  type Credential,
+  credentialOf,
+  type IssuerSettings,
+  withCredential,
+} from '../settings.ts';
 import { timestamp } from '../time.ts';
-import { credentialOf, withCredential } from '../workflows/credentials.ts';
 import type { ClusterHealth } from '../workflows/health.ts';
 import { explain, type Explanation } from './certificate-views.ts';
 
@@ -45,7 +50,8 @@ export function issuerView(issuer: Issuer): IssuerView {
 export function clusterView(health: ClusterHealth): ClusterView {
   const { cluster, stale } = health;
   const { settings, paused } = cluster;
-  const connection = withCredential(settings.connection, conceal(credentialOf(settings.connection)));
+  const stored = settings.connection;
+  const connection = stored.type === 'eks' ? stored : withCredential(stored, conceal(credentialOf(stored)));
   return { ...stamp(cluster), ...settings, connection, paused, stale, lastScan: scanView(health) };
 }
 

@@ -3,16 +3,15 @@ import { Failure } from '../failure.ts';
 import type { Secret, SecretVersion } from '../policy/sighting.ts';
 import type { ClusterClient } from '../ports.ts';
 import type { SecretName } from '../records.ts';
-import type { Connection } from '../settings.ts';
-import { createTransport } from './transport.ts';
+import { type Access, createTransport } from './transport.ts';
 
 const TLS_TYPE = 'kubernetes.io/tls';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 const PAGE_SIZE = 500;
 const MOST_RESTARTS = 2;
 
-export async function createClusterClient(connection: Connection<string>): Promise<ClusterClient> {
-  const send = await createTransport(connection);
+export function createClusterClient(access: Access): ClusterClient {
+  const send = createTransport(access);
 
   async function* list<T>(
     namespace: string | undefined,
@@ -49,7 +48,7 @@ export async function createClusterClient(connection: Connection<string>): Promi
       if (status !== 404) return (body as V1Secret).type === TLS_TYPE ? toSecret(body as V1Secret) : undefined;
       // A gateway in front of the cluster can answer 404 too, and that says nothing about the Secret.
       if ((body as V1Status | undefined)?.reason === 'NotFound') return undefined;
-      throw new Failure('ClusterUnreachable', `${connection.server} answered 404, but not as a Kubernetes API server.`);
+      throw new Failure('ClusterUnreachable', 'The server answered 404, but not as a Kubernetes API server.');
     },
 
     async write(version, { pair, annotations, dryRun }, signal) {

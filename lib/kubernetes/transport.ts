@@ -4,7 +4,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { Failure, messageOf } from '../failure.ts';
 import { exchange, type HttpReply, KEEP_ALIVE, parseJson, retryAfter } from '../http.ts';
 import type { FailureCode } from '../reasons.ts';
-import type { Connection } from '../settings.ts';
+import type { DirectConnection } from '../settings.ts';
 import { SECOND } from '../time.ts';
 
 export interface Call {
@@ -16,6 +16,9 @@ export interface Call {
   expect?: number[];
 }
 
+/** Gives the same object for as long as it is good. */
+export type Access = () => Promise<DirectConnection<string>>;
+
 export type Transport = <T>(call: Call, signal: AbortSignal) => Promise<{ status: number; body: T }>;
 
 const TLS_ERROR = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
@@ -25,11 +28,14 @@ const CLIENT_CERTIFICATE_ERROR = /ALERT_(BAD_CERTIFICATE|UNKNOWN_CA|CERTIFICATE)
  * client-node sets up TLS, the proxy and the credential. The requests are our own, because its generated calls open
  * a connection each, have no deadline, and quote reply bodies in their errors.
  */
-export async function createTransport(connection: Connection<string>): Promise<Transport> {
-  const { agent, headers } = await requestOptions(connection);
-  const server = connection.server.replace(/\/+$/, '');
+export function createTransport(access: Access): Transport {
+  let prepared: { connection: DirectConnection<string>; options: ReturnType<typeof requestOptions> } | undefined;
 
   return async <T>({ method, path, accept = 'application/json', body, expect = [] }: Call, signal: AbortSignal) => {
+    const connection = await access();
+    if (prepared?.connection !== connection) prepared = { connection, options: requestOptions(connection) };
+    const { agent, headers } = await prepared.options;
+    const server = connection.server.replace(/\/+$/, '');
     const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
     const request = {
       method,
@@ -55,7 +61,7 @@ export async function createTransport(connection: Connection<string>): Promise<T
 }
 
 /** Built from fields, never from a caller's kubeconfig, which can run commands. */
-async function requestOptions(connection: Connection<string>): Promise<{ agent: Agent; headers: object }> {
+async function requestOptions(connection: DirectConnection<string>): Promise<{ agent: Agent; headers: object }> {
   const { server, caBundle, tlsServerName, proxyUrl } = connection;
   const base64 = (pem: string): string => Buffer.from(pem).toString('base64');
   const credential =

@@ -15,7 +15,11 @@ export function storedAnswer({ current }: Lineage, target: Target, decision: Ren
   const suits = sameNames(leaf.names, wanted.names) && leaf.keyKind === wanted.keyKind;
   // An operator who asks for a renewal wants a certificate that the Secret has not had before.
   const had = [target.delivered?.fingerprint, target.seen?.leaf?.fingerprint].includes(leaf.fingerprint);
-  const stale = cause === 'Requested' && had;
+  // A table restored from a backup can hold an older certificate than the Secret does.
+  const present = target.seen?.defect ? undefined : target.seen?.leaf;
+  const superseded =
+    present && sameNames(present.names, leaf.names) && present.notBefore > leaf.notBefore && cause !== 'NoUsablePair';
+  const stale = superseded || (cause === 'Requested' && had);
   return suits && wanted.issuers.includes(issuer) && now < renewalTime(leaf) && !stale ? leaf : undefined;
 }
 

@@ -1,19 +1,24 @@
 import type { Revisions, Setback, Target, Wanted } from '../records.ts';
-import { type Context, decide } from './decide.ts';
+import { announceTarget } from './announce.ts';
+import { type Context, decide, type Decision } from './decide.ts';
 import { backoffDelay, type Basis, deadlineOf, retryTime } from './timing.ts';
 import { isLeased } from './waking.ts';
 
 /**
- * Sets a target's timer from what is known of it. Every write of a target ends here, so stored times alone
+ * Sets a target's timer, and raises its events, from what is known of it. Every write of a target ends here, so stored times alone
  * decide when it is next tried, and planning a second time changes nothing.
  */
 export function plan(target: Target, context: Context, now: number): Target {
   if (isLeased(target, now)) return target;
   const decision = decide(target, context, now);
-  const idle = { ...target, lease: undefined };
+  const planned = schedule({ ...target, lease: undefined }, decision, context, now);
+  return announceTarget(planned, decision.action !== 'leave', setbackOf(planned, now), context, now);
+}
+
+function schedule(target: Target, decision: Decision, context: Context, now: number): Target {
   if (decision.action !== 'renew') {
-    const timers = decision.action === 'wait' ? { renew: decision.renewAt } : {};
-    return { ...idle, timers, request: undefined, attempt: undefined, setback: undefined, waitUntil: undefined };
+    const timers = { ...target.timers, renew: decision.action === 'wait' ? decision.renewAt : undefined };
+    return { ...target, timers, request: undefined, attempt: undefined, setback: undefined, waitUntil: undefined };
   }
 
   const setback = setbackOf(target, now);
@@ -21,7 +26,7 @@ export function plan(target: Target, context: Context, now: number): Target {
   const retryAt = setback ? retryTime(setback, basisOf(context, decision.wanted), requested) : 0;
   const renew = Math.max(decision.renewAt, retryAt, target.waitUntil ?? 0);
   // Releasing the brake starts a scan, which plans again.
-  return { ...idle, timers: context.paused && renew <= now ? {} : { renew } };
+  return { ...target, timers: { ...target.timers, renew: context.paused && renew <= now ? undefined : renew } };
 }
 
 /** An attempt that outlived its lease is a failure, though nobody was left to record it. */
@@ -61,5 +66,9 @@ export function basisOf({ cluster, issuers }: Context, wanted: Wanted): Basis {
 export function requestRenewal(target: Target, by: string, receivedAt: number, now: number): Target {
   if (target.request?.tried === false || (target.delivered && target.delivered.at >= receivedAt)) return target;
   if (target.request && isLeased(target, now)) return target;
-  return { ...target, request: { at: receivedAt, by, tried: false }, waitUntil: undefined };
+  return {
+    ...target,
+    request: { at: receivedAt, by, tried: false, replacing: target.seen?.leaf?.fingerprint },
+    waitUntil: undefined,
+  };
 }

@@ -1,5 +1,6 @@
 import { type PairBytes, readContents } from '../pki/contents.ts';
 import type { SecretName, Sighting, Target } from '../records.ts';
+import { HOUR } from '../time.ts';
 import { type Markers, ownerOf } from './owners.ts';
 
 export interface SecretVersion extends SecretName {
@@ -44,6 +45,7 @@ export function isSameVersion(seen: Sighting | undefined, version: Pick<Sighting
 /** Records a sighting. Seeing the certificate that was on its way completes that delivery, whoever sees it. */
 export function observe(target: Target, seen: Sighting): Target {
   const observed = { ...target, unreadable: undefined, seen: isSameVersion(target.seen, seen) ? target.seen : seen };
+  if (isOvertaken(target, seen)) observed.request = undefined;
   if (!target.delivering || seen.defect || seen.leaf?.fingerprint !== target.delivering) return observed;
   return {
     ...observed,
@@ -52,4 +54,13 @@ export function observe(target: Target, seen: Sighting): Target {
     request: undefined,
     setback: undefined,
   };
+}
+
+/**
+ * Whether an old request has since been answered without this record's knowledge, as after a restore of the table.
+ * CAs backdate certificates by up to an hour.
+ */
+function isOvertaken({ request }: Target, { leaf, defect, at }: Sighting): boolean {
+  if (!request || !leaf || defect || leaf.fingerprint === request.replacing) return false;
+  return at > request.at + HOUR && leaf.notBefore >= request.at - HOUR;
 }

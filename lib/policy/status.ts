@@ -1,8 +1,8 @@
 import type { Cluster, Scan, Status, Summary, Target } from '../records.ts';
-import { HOUR, parseDuration } from '../time.ts';
+import { DAY, HOUR, MINUTE, parseDuration } from '../time.ts';
 import { type Context, decide, type Decision } from './decide.ts';
 import { setbackOf } from './plan.ts';
-import { renewalTime } from './timing.ts';
+import { deadlineOf, isHopeless, isNearExpiry, renewalTime } from './timing.ts';
 import { hasCome, isLeased } from './waking.ts';
 
 /** No scan comes sooner than a tick. */
@@ -31,8 +31,27 @@ function isFailing(target: Target, { action }: Decision, now: number): boolean {
   return target.unreadable !== undefined || (action === 'renew' && setbackOf(target, now) !== undefined);
 }
 
+/** Still due after a quarter of the time that there was to renew it in: at least 15 minutes, and at most a day. */
+export function isOverdue({ seen }: Target, decision: Decision, now: number): boolean {
+  const deadline = deadlineOf(seen, now);
+  if (decision.action !== 'renew' || isHopeless(deadline, now)) return false;
+  return now > decision.renewAt + Math.min(DAY, Math.max(15 * MINUTE, (deadline - decision.renewAt) / 4));
+}
+
+export function isExpiring({ seen }: Target, { action }: Decision, now: number): boolean {
+  return action !== 'leave' && seen?.leaf !== undefined && isNearExpiry(seen.leaf, now);
+}
+
 export function summarize(targets: Target[], context: Context, now: number): Summary {
-  const summary: Summary = { managed: 0, unmanaged: 0, failing: 0, expired: 0, expiries: {} };
+  const summary: Summary = {
+    managed: 0,
+    unmanaged: 0,
+    failing: 0,
+    expired: 0,
+    overdue: 0,
+    nearExpiry: 0,
+    expiries: {},
+  };
   for (const target of targets) {
     const decision = decide(target, context, now);
     if (isFailing(target, decision, now)) summary.failing++;
@@ -41,6 +60,8 @@ export function summarize(targets: Target[], context: Context, now: number): Sum
       continue;
     }
     summary.managed++;
+    if (isOverdue(target, decision, now)) summary.overdue++;
+    if (isExpiring(target, decision, now)) summary.nearExpiry++;
     if (hasCome(target.seen?.leaf?.notAfter, now)) summary.expired++;
     if (target.seen?.leaf) {
       const hour = Math.floor(target.seen.leaf.notAfter / HOUR) * HOUR;

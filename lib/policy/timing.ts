@@ -18,10 +18,18 @@ export function deadlineOf(seen: Sighting | undefined, now: number): number {
   return seen?.leaf && !seen.defect ? seen.leaf.notAfter : (seen?.at ?? now);
 }
 
+/** A week past its deadline a certificate is junk: it is tried only daily, and raises no alarm. */
+export function isHopeless(deadline: number, now: number): boolean {
+  return now >= deadline + 7 * DAY;
+}
+
+export function isNearExpiry({ notBefore, notAfter }: Leaf, now: number): boolean {
+  return notAfter - now <= Math.min(14 * DAY, (notAfter - notBefore) / 6) && !isHopeless(notAfter, now);
+}
+
 /** 1, 4, 16, 64 minutes and so on, ±20%. The cap tightens as the deadline nears, and relaxes once all hope is gone. */
 export function backoffDelay(attempts: number, deadline: number, now: number, seed: string): number {
-  const abandoned = now >= deadline + 7 * DAY;
-  const cap = abandoned ? DAY : Math.min(DAY, Math.max(HOUR, (deadline - now) / 8));
+  const cap = isHopeless(deadline, now) ? DAY : Math.min(DAY, Math.max(HOUR, (deadline - now) / 8));
   const jitter = 0.8 + 0.4 * share(`${seed}/${attempts}`);
   return Math.round(Math.min(cap, Math.min(cap, MINUTE * 4 ** (attempts - 1)) * jitter));
 }

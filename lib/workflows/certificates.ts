@@ -127,7 +127,7 @@ async function look(
   const { connection, namespaces } = cluster.settings;
   if (namespaces && !namespaces.includes(name.namespace)) return undefined;
   const client = await clusterClient(services, connection);
-  const late = (): Error => new Failure('ClusterUnreachable', `${connection.server} did not answer within 10 s.`);
+  const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
   const secret = await withDeadline(10 * SECOND, late, caller.signal, (signal) => client.read(name, signal));
   if (!secret) throw notFound(`TLS Secret ${nameOf(name)} in cluster ${cluster.name}`);
   return sight(secret, services.clock.now());

@@ -1,9 +1,10 @@
 import type { CertificateAuthority, ClusterClient, DnsProvider, Services } from '../ports.ts';
-import type { Connection, IssuerSettings, Solver } from '../settings.ts';
-import { accountBinding, clusterBinding, credentialOf, solverBinding, withCredential } from './credentials.ts';
+import { type Connection, credentialOf, type IssuerSettings, type Solver, withCredential } from '../settings.ts';
+import { accountBinding, clusterBinding, solverBinding } from './credentials.ts';
 
 export function clusterClient(services: Services, connection: Connection): Promise<ClusterClient> {
   return reuse(services, connection, async () => {
+    if (connection.type === 'eks') return services.drivers.cluster(connection);
     const credential = await services.sealer.open(credentialOf(connection).sealed, clusterBinding(connection));
     return services.drivers.cluster(withCredential(connection, credential));
   });

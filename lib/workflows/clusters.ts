@@ -7,11 +7,11 @@ import { certificateExpiry, tokenExpiry } from '../pki/expiry.ts';
 import { mayUse, permissionsNeeded } from '../policy/rules.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Cluster } from '../records.ts';
-import type { ClusterSettings, Connection } from '../settings.ts';
+import { type ClusterSettings, type Connection, credentialOf, withCredential } from '../settings.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { clusterClient } from './clients.ts';
 import { loadFleet } from './context.ts';
-import { clusterBinding, credentialOf, settle, withCredential } from './credentials.ts';
+import { clusterBinding, settle } from './credentials.ts';
 import { scanSoon } from './dispatch.ts';
 import {
   blame,
@@ -118,6 +118,7 @@ async function sealConnection(
   request: ClusterRequest['connection'],
   stored: Connection | undefined,
 ): Promise<Connection> {
+  if (request.type === 'eks') return request;
   const given = credentialOf(request);
   const kept =
     stored?.type === request.type ? { credential: credentialOf(stored), binding: clusterBinding(stored) } : undefined;
@@ -143,8 +144,7 @@ async function tryAccess(
   if (unchanged && isSame(permissionsNeeded(stored), needed)) return;
 
   const client = await clusterClient(services, settings.connection);
-  const late = (): Error =>
-    new Failure('ClusterUnreachable', `${settings.connection.server} did not answer within 10 s.`);
+  const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
   try {
     const allowed = await withDeadline(10 * SECOND, late, signal, (deadline) =>
       pMap(needed, (permission) => client.isAllowed(permission, deadline), { concurrency: 16 }),

@@ -1,7 +1,7 @@
 // A credential is sealed to the address that it is sent to. Changing the address in the table makes it useless.
 import { sha256 } from '../pki/digest.ts';
 import type { Binding, Sealer } from '../ports.ts';
-import type { Connection, Credential, Endpoint, Solver } from '../settings.ts';
+import type { Credential, Endpoint, Solver } from '../settings.ts';
 
 export function clusterBinding({ server, proxyUrl = '', tlsServerName = '', caBundle = '' }: Endpoint): Binding {
   // The proxy, the name expected and the CAs trusted also decide who receives it.
@@ -15,14 +15,6 @@ export function accountBinding(directory: string): Binding {
 
 export function solverBinding({ type, server }: Pick<Solver, 'type' | 'server'>): Binding {
   return { kind: 'issuer-credential', subject: `${type} ${server}` };
-}
-
-export function credentialOf<C>(connection: Connection<C>): C {
-  return connection.type === 'token' ? connection.token : connection.key;
-}
-
-export function withCredential<C>(connection: Connection<unknown>, credential: C): Connection<C> {
-  return connection.type === 'token' ? { ...connection, token: credential } : { ...connection, key: credential };
 }
 
 /**

@@ -32,7 +32,11 @@ export async function dispatch(services: Services, lane: Lane, rows: Row<WorkKin
 /** Makes a cluster's scan due now. If one is running, another follows it at the next tick. */
 export async function scanSoon(services: Services, { id, name }: Pick<Cluster, 'id' | 'name'>): Promise<void> {
   const scan = services.clock.now();
-  const row = await update(services.store, keys.scan(id), (value) => ({ ...value, cluster: name, timers: { scan } }));
+  const row = await update(services.store, keys.scan(id), (value) => ({
+    ...value,
+    cluster: name,
+    timers: { ...value?.timers, scan },
+  }));
   if (row) await dispatch(services, 'scan', [row]);
 }
 

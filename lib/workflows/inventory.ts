@@ -6,6 +6,7 @@ import { plan } from '../policy/plan.ts';
 import { isLeased } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Target } from '../records.ts';
+import { publish } from './publish.ts';
 import { listAll, update } from './rows.ts';
 import { type Finding, nameOf, withFinding } from './survey.ts';
 import { abandonLineage } from './tidy.ts';
@@ -17,6 +18,7 @@ export interface Inventory {
   record(findings: Finding[], context: Context): Promise<void>;
   /** Judges every target again, and writes those whose timer has moved. */
   replan(context: Context): Promise<void>;
+  publish(): Promise<void>;
 }
 
 const CONCURRENCY = { concurrency: 16, stopOnError: false };
@@ -35,7 +37,7 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     const key = keys.target(clusterId, finding);
     const loaded = rows.get(nameOf(finding));
     if ('gone' in finding) {
-      if (!loaded || isLeased(loaded.value, clock.now())) return;
+      if (!loaded || loaded.value.outbox || isLeased(loaded.value, clock.now())) return;
       await abandonLineage(services, key);
       if (await store.delete(loaded)) rows.delete(key.name);
       return;
@@ -62,6 +64,9 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     rows,
     async record(findings, context) {
       await pMap(findings, (finding) => record(finding, context), CONCURRENCY);
+    },
+    async publish() {
+      for (const row of await publish(services, [...rows.values()])) keep(row.key.name, row);
     },
     async replan(context) {
       const replan = async (row: Row<'target'>): Promise<void> =>

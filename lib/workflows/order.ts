@@ -9,7 +9,7 @@ import { MINUTE } from '../time.ts';
 import type { Lease } from './lease.ts';
 import { openKey, sealKey } from './pairs.ts';
 import { pacer } from './poll.ts';
-import { proofName, publish, solverFor } from './proofs.ts';
+import { proofName, publishProof, solverFor } from './proofs.ts';
 
 export interface OrderRun {
   services: Services;
@@ -76,7 +76,7 @@ async function validate(run: OrderRun, order: AcmeOrder): Promise<AcmeOrder> {
   const challenges = authorizations
     .filter(({ status }) => status === 'pending')
     .map(({ name, challenge }) => {
-      // The CA's word alone must not make us publish a proof for a name that nobody was granted.
+      // The CA's word alone must not make us publishProof a proof for a name that nobody was granted.
       const asked = wanted.names.some((wantedName) => proofName(wantedName) === proofName(name));
       if (!asked) throw new Failure('CaRefused', `The CA wants proof of ${name}, which is not in the order.`);
       if (!challenge) throw new Failure('NoSolver', `The CA offers no dns-01 challenge for ${name}.`);
@@ -89,7 +89,7 @@ async function validate(run: OrderRun, order: AcmeOrder): Promise<AcmeOrder> {
     ...value,
     proofs: [...value.proofs.filter((old) => !proofs.some((proof) => proof.value === old.value)), ...proofs],
   }));
-  await inParallel(proofs, (proof) => publish(services, issuer, proof, signal), proofs.length);
+  await inParallel(proofs, (proof) => publishProof(services, issuer, proof, signal), proofs.length);
   const unanswered = challenges.filter(({ status }) => status === 'pending');
   await inParallel(unanswered, ({ url }) => ca.answerChallenge(url, signal));
   return waitWhile(run, { ...order, pollAt: undefined }, 'pending');

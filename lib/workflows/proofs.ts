@@ -23,7 +23,7 @@ export function proofName(name: string): string {
 }
 
 /** Resolves once every server that the CA might ask gives the value. A challenge cannot be tried twice. */
-export async function publish(
+export async function publishProof(
   services: Services,
   issuer: Issuer,
   { name, value }: Proof,

@@ -17,6 +17,7 @@ import { recountSoon } from './dispatch.ts';
 import { supply } from './issue.ts';
 import { withLease } from './lease.ts';
 import { storePair } from './pairs.ts';
+import { publish } from './publish.ts';
 import { update } from './rows.ts';
 import { abandonLineage } from './tidy.ts';
 
@@ -45,6 +46,7 @@ export async function renewTarget(services: Services, row: Row<'target'>, signal
     const attempt = { services, lease, context, urgent, target: lease.row.value };
     const outcome = await run(attempt).catch((error: unknown) => failed(attempt, error));
     await finish(attempt, outcome);
+    if (outcome.kind !== 'gone') await publish(services, [lease.row]);
     return outcome.kind;
   });
   if (ran === 'renewed' || ran === 'failed') await recountSoon(services, row.key.group);

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { errorFields, toFailure } from '../failure.ts';
+import { announceScan } from '../policy/announce.ts';
 import type { Context } from '../policy/decide.ts';
 import { scanInterval, summarize } from '../policy/status.ts';
 import { deadlineOf } from '../policy/timing.ts';
@@ -12,6 +13,7 @@ import { loadContext } from './context.ts';
 import { dispatch, roomIn } from './dispatch.ts';
 import { type Inventory, loadInventory } from './inventory.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
+import { publish } from './publish.ts';
 import { listAll } from './rows.ts';
 import { survey } from './survey.ts';
 import { abandonLineage } from './tidy.ts';
@@ -27,7 +29,9 @@ export async function scanCluster(services: Services, row: Row<'scan'>, signal: 
   if (!hasCome(row.value.timers.scan, startedAt)) return recount(services, row, signal);
   const provisional = startedAt + RETRY;
   const begin = (value: Scan | undefined): Scan | undefined =>
-    value && hasCome(value.timers.scan, startedAt) ? { ...value, timers: { scan: provisional } } : undefined;
+    value && hasCome(value.timers.scan, startedAt)
+      ? { ...value, timers: { ...value.timers, scan: provisional, recount: undefined } }
+      : undefined;
 
   await withLease(services, row, begin, signal, async (lease) => {
     // Read after the timer is set: a later change moves the timer, and an earlier one is seen here.
@@ -38,18 +42,18 @@ export async function scanCluster(services: Services, row: Row<'scan'>, signal: 
     // Slightly early, since a scan starts just after a tick and would otherwise just miss the one that it is meant for.
     const next = startedAt + interval - Math.min(interval / 10, 10 * SECOND);
     const scanAt = result.last?.complete ? next : Math.min(next, provisional);
-    await lease.release((value) => ({
-      ...value,
-      ...result,
-      timers: value.timers.scan === provisional ? { ...value.timers, scan: scanAt } : value.timers,
-    }));
+    await lease.release((value) => {
+      const timers = value.timers.scan === provisional ? { ...value.timers, scan: scanAt } : value.timers;
+      return announceScan({ ...value, ...result, timers }, context, services.clock.now());
+    });
+    await publish(services, [lease.row]);
   });
 }
 
 /** Makes the summary afresh from the table, without asking the cluster. */
 async function recount(services: Services, row: Row<'scan'>, signal: AbortSignal): Promise<void> {
   const begin = (value: Scan | undefined): Scan | undefined =>
-    value?.timers.recount ? { ...value, timers: { scan: value.timers.scan } } : undefined;
+    value?.timers.recount ? { ...value, timers: { ...value.timers, recount: undefined } } : undefined;
   await withLease(services, row, begin, signal, async (lease) => {
     const context = await loadContext(services, row.value.cluster, row.key.group);
     const targets = (await listAll(services.store, 'target', row.key.group)).map(({ value }) => value);
@@ -91,6 +95,7 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
   if (certManagerInstalled !== loaded.certManagerInstalled) {
     await lease.save((value) => ({ ...value, certManagerInstalled }));
   }
+  await inventory.publish().catch(note);
   await queueDue(services, inventory).catch(note);
 
   const targets = [...inventory.rows.values()].map(({ value }) => value);

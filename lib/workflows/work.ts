@@ -3,6 +3,7 @@ import { isLeased } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Key, WorkKind } from '../records.ts';
 import { LeaseLost } from './lease.ts';
+import { publish } from './publish.ts';
 import { renewTarget } from './renew.ts';
 import { scanCluster } from './scan.ts';
 import { tidyLineage } from './tidy.ts';
@@ -22,8 +23,9 @@ export async function workOn(
 
   async function attend(key: Key<WorkKind>, alone: boolean): Promise<void> {
     try {
-      const row = await store.get(key);
-      if (!row || isLeased(row.value, clock.now())) return;
+      const found = await store.get(key);
+      if (!found || isLeased(found.value, clock.now())) return;
+      const [row = found] = 'outbox' in found.value ? await publish(services, [found as Row<'scan' | 'target'>]) : [];
       if (!alone && 'attempt' in row.value && row.value.attempt) suspects.push(key);
       else await run(services, row, signal);
     } catch (error) {

@@ -4,9 +4,11 @@ import { connect } from 'node:net';
 import { gunzipSync } from 'node:zlib';
 import pMap from 'p-map';
 import { expect, it, onTestFinished } from 'vitest';
-import { createClusterClient } from '../../lib/kubernetes/client.ts';
+import { createDrivers } from '../../functions/wiring/drivers.ts';
 import { makeCertificate } from '../bed/certificates.ts';
 import { describeWithServers, never, newTenant, proxied } from '../support/bed.ts';
+
+const connectTo = (connection) => createDrivers('test').cluster(connection);
 
 describeWithServers('the Kubernetes client', () => {
   const change = { pair: { chain: Buffer.from('chain'), key: Buffer.from('key') }, annotations: {} };
@@ -28,7 +30,7 @@ describeWithServers('the Kubernetes client', () => {
     });
 
     const pages = [];
-    for await (const page of (await createClusterClient(connection)).listVersions(namespace, never)) {
+    for await (const page of (await connectTo(connection)).listVersions(namespace, never)) {
       pages.push(page.length);
     }
     expect(pages).toEqual([500, 500, 1]);
@@ -38,7 +40,7 @@ describeWithServers('the Kubernetes client', () => {
 
   it('writes only over the version that it read (P5), and saves nothing in a dry run', async () => {
     const tenant = await newTenant();
-    const client = await createClusterClient(tenant.connection);
+    const client = await connectTo(tenant.connection);
     await tenant.plant('web');
     const read = await client.read({ namespace: tenant.namespace, secret: 'web' }, never);
     await client.write(read, { ...change, dryRun: true }, never);
@@ -57,9 +59,9 @@ describeWithServers('the Kubernetes client', () => {
   it("does not take a gateway's 404 for proof that a Secret is gone", async () => {
     const { proxy, connection } = await proxied(await newTenant());
     proxy.intercept(async () => ({ status: 404, headers: {}, body: Buffer.from('no such route') }));
-    await expect(
-      (await createClusterClient(connection)).read({ namespace: 'a', secret: 'b' }, never),
-    ).rejects.toMatchObject({ code: 'ClusterUnreachable' });
+    await expect((await connectTo(connection)).read({ namespace: 'a', secret: 'b' }, never)).rejects.toMatchObject({
+      code: 'ClusterUnreachable',
+    });
   });
 
   it('goes through a proxy, and checks the server name that it is given', async () => {
@@ -74,7 +76,7 @@ describeWithServers('the Kubernetes client', () => {
     await once(tunnel.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => [tunnel.close(), ...tunnels.flat().map((end) => end.destroy())]);
     const via = (tlsServerName) =>
-      createClusterClient({ ...connection, tlsServerName, proxyUrl: `http://127.0.0.1:${tunnel.address().port}` });
+      connectTo({ ...connection, tlsServerName, proxyUrl: `http://127.0.0.1:${tunnel.address().port}` });
 
     const client = await via('localhost');
     expect([

@@ -45,6 +45,11 @@ export function aContext({ rules = [aRule()], revision = 1, ...change } = {}) {
     ['second', { name: 'second', revision: 1, settings: {} }],
     ['reserved', { name: 'reserved', revision: 1, settings: { clusters: ['staging-*'] } }],
   ]);
-  const cluster = { name: 'prod', revision, createdAt: NOW, settings: { rules, scanInterval: '5m' } };
+  const cluster = {
+    name: 'prod',
+    revision,
+    createdAt: NOW,
+    settings: { connection: { type: 'eks' }, rules, scanInterval: '5m' },
+  };
   return { installation: 'ours', paused: false, certManagerInstalled: false, issuers, cluster, ...change } as Context;
 }

@@ -1,6 +1,6 @@
 // The real workflows on the real servers, with the queue and the clock in the test's hands.
 import { expect, onTestFinished } from 'vitest';
-import { drivers } from '../../functions/wiring/drivers.ts';
+import { createDrivers } from '../../functions/wiring/drivers.ts';
 import { respond } from '../../lib/api/app.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
@@ -26,6 +26,8 @@ export async function newRig(issuance: Issuance) {
   const { proxy, connection } = await proxied(tenant);
   const messages = [];
   const lines = [];
+  const events = [];
+  const metrics = {};
   let skipped = 0;
   const queue = { send: async (keys) => void messages.push(...keys), backlog: async () => messages.length };
   const logAt = (level) => (message, fields) => void lines.push({ level, message, ...fields });
@@ -35,7 +37,14 @@ export async function newRig(issuance: Issuance) {
     store: createDynamoStore(database.client, 'test'),
     queues: { scan: queue, renewal: queue },
     sealer: createSealer((await openDataFolder(scratch())).dataKeys),
-    drivers,
+    bus: {
+      async publish(batch) {
+        events.push(...batch);
+        return { accepted: batch.map(({ detail }) => detail.id) };
+      },
+    },
+    meter: (counts) => void Object.assign(metrics, counts),
+    drivers: createDrivers('test'),
     clock: { ...systemClock, now: () => Date.now() + skipped },
     log: { info: logAt('info'), warn: logAt('warn'), error: logAt('error') },
   };
@@ -47,6 +56,8 @@ export async function newRig(issuance: Issuance) {
     proxy,
     messages,
     lines,
+    events,
+    metrics,
     async api(method, url, body?) {
       const [path, query = ''] = url.split('?');
       return respond(services, { method, path, query, body: JSON.stringify(body) ?? '', caller: 'test' }, never);

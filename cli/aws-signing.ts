@@ -1,0 +1,28 @@
+import { defaultProvider } from '@aws-sdk/credential-provider-node';
+import { signerFor } from '../lib/aws/sigv4.ts';
+import { messageOf } from '../lib/failure.ts';
+
+/** The headers that prove a request to API Gateway, made with the usual AWS credentials. */
+export async function signedHeaders(
+  method: string,
+  url: URL,
+  body: string | undefined,
+  region: string,
+): Promise<Record<string, string>> {
+  const { protocol, hostname, host, pathname: path, searchParams } = url;
+  const request = {
+    method,
+    protocol,
+    hostname,
+    path,
+    query: Object.fromEntries(searchParams),
+    headers: { host },
+    body,
+  };
+  const { headers } = await signerFor('execute-api', region, defaultProvider())
+    .sign(request)
+    .catch((error: unknown) => {
+      throw new Error(`There is no CERTFLEET_TOKEN, and no AWS credentials to sign with: ${messageOf(error)}`);
+    });
+  return headers;
+}

@@ -1,0 +1,18 @@
+import { fleetView } from '../../lib/api/fleet-views.ts';
+import type { Services } from '../../lib/ports.ts';
+import { fleetHealth } from '../../lib/workflows/health.ts';
+import { type Handler, lambda } from './lambda.ts';
+
+/** Reports the figures of `GET /v1/status` as metrics. If it cannot, it reports none, and their absence is the alarm. */
+export function monitorHandler(services: Services): Handler<unknown, void> {
+  return lambda(services, 0, async () => {
+    const { clusters, certificates } = fleetView(await fleetHealth(services));
+    services.meter({
+      StaleClusters: clusters.filter(({ stale }) => stale).length,
+      OverdueRenewals: certificates.overdue,
+      CertificatesNearExpiry: certificates.nearExpiry,
+      FailingCertificates: certificates.failing,
+      ManagedCertificates: certificates.managed,
+    });
+  });
+}

@@ -1,0 +1,31 @@
+import { type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
+import { chunks } from '../chunks.ts';
+import type { Bus } from '../ports.ts';
+
+export function createEventBridgeBus(client: EventBridgeClient, EventBusName: string): Bus {
+  return {
+    async publish(events) {
+      const accepted: string[] = [];
+      let error: unknown;
+      try {
+        for (const batch of chunks(events, 10)) {
+          const Entries = batch.map(({ type, detail }) => ({
+            EventBusName,
+            Source: 'certfleet',
+            DetailType: type,
+            Detail: JSON.stringify(detail),
+          }));
+          // A 200 can hold failed entries. Results keep the order of the request.
+          const { Entries: results = [] } = await client.send(new PutEventsCommand({ Entries }));
+          for (const [index, { detail }] of batch.entries()) {
+            if (results[index]?.EventId) accepted.push(detail.id);
+            else error ??= new Error(`EventBridge refused an event: ${results[index]?.ErrorCode}`);
+          }
+        }
+      } catch (thrown) {
+        error = thrown;
+      }
+      return { accepted, error };
+    },
+  };
+}

@@ -1,0 +1,46 @@
+// What certfleet announces. docs/events.md is the contract: a field may be added, but a change needs a new version.
+
+interface Trouble {
+  reason: string;
+  message: string;
+  fix: string;
+}
+
+interface AboutSecret {
+  cluster: string;
+  namespace: string;
+  secret: string;
+  /** The first hundred at most. */
+  names: string[];
+  serial: string | null;
+  notAfter: string | null;
+  managed: boolean;
+}
+
+export interface EventDetails {
+  CertificateRenewed: AboutSecret & { fingerprint: string };
+  RenewalFailing: AboutSecret & Trouble & { nextAttemptAt: string | null };
+  RenewalRecovered: AboutSecret;
+  CertificateExpiring: AboutSecret & { owner: string | null };
+  ClusterUnreachable: { cluster: string } & Trouble;
+  ClusterRecovered: { cluster: string };
+  CredentialExpiring: { cluster: string; expiresAt: string };
+}
+
+export type EventType = keyof EventDetails;
+
+export const EVENT_TYPES = [
+  'CertificateRenewed',
+  'RenewalFailing',
+  'RenewalRecovered',
+  'CertificateExpiring',
+  'ClusterUnreachable',
+  'ClusterRecovered',
+  'CredentialExpiring',
+] as const satisfies EventType[];
+
+export interface FleetEvent<T extends EventType = EventType> {
+  type: T;
+  /** `id` stays the same when an event is sent again. */
+  detail: { version: 1; id: string; at: string; installation: string } & EventDetails[T];
+}

@@ -1,0 +1,109 @@
+// Events mark changes of state. Each record remembers what it last announced, and the difference goes in its outbox
+// in the very write that makes the change, so an event is neither lost nor raised twice.
+import type { EventDetails, EventType, FleetEvent } from '../events.ts';
+import { sha256 } from '../pki/digest.ts';
+import { FAILURE_FIXES } from '../reasons.ts';
+import type { Announcer, Scan, Setback, Target } from '../records.ts';
+import { credentialOf } from '../settings.ts';
+import { DAY, HOUR, MINUTE, timestamp } from '../time.ts';
+import { type Context, ownerIn } from './decide.ts';
+import { MOST_NAMES } from './names.ts';
+import { isNearExpiry } from './timing.ts';
+
+/** While the bus is down, the oldest events give way, so that the record stays small enough to write. */
+const LARGEST_OUTBOX = 10;
+const CREDENTIAL_WARNING = 14 * DAY;
+
+export function announceTarget(
+  target: Target,
+  managed: boolean,
+  setback: Setback | undefined,
+  context: Context,
+  now: number,
+): Target {
+  const { cluster, namespace, secret, seen, delivered, announced = {} } = target;
+  const leaf = seen?.leaf;
+  const state = {
+    renewed: delivered?.fingerprint,
+    failing: setback ? true : undefined,
+    expiring: leaf && isNearExpiry(leaf, now) ? leaf.fingerprint : announced.expiring,
+  };
+  const { events, raise } = raiser(context, now);
+  const about = (): EventDetails['RenewalRecovered'] => ({
+    cluster,
+    namespace,
+    secret,
+    names: leaf?.names.slice(0, MOST_NAMES) ?? [],
+    serial: leaf?.serial ?? null,
+    notAfter: timestamp(leaf?.notAfter),
+    managed,
+  });
+
+  if (state.renewed && state.renewed !== announced.renewed) {
+    raise('CertificateRenewed', { ...about(), fingerprint: state.renewed });
+  }
+  if (setback && !announced.failing) {
+    const { reason, message, nextAttemptAt } = setback;
+    raise('RenewalFailing', {
+      ...about(),
+      reason,
+      message,
+      fix: FAILURE_FIXES[reason],
+      nextAttemptAt: timestamp(nextAttemptAt),
+    });
+  }
+  if (!setback && announced.failing) raise('RenewalRecovered', about());
+  if (seen && state.expiring !== announced.expiring) {
+    raise('CertificateExpiring', { ...about(), owner: ownerIn(seen, context)?.name ?? null });
+  }
+  return events.length > 0 ? post({ ...target, announced: state }, events, now) : target;
+}
+
+export function announceScan(scan: Scan, context: Context, now: number): Scan {
+  const { cluster, last, announced = {} } = scan;
+  const { connection } = context.cluster.settings;
+  const credential = connection.type === 'eks' ? undefined : credentialOf(connection);
+  const { fingerprint, expiresAt = Infinity } = credential ?? {};
+  const state = {
+    unreachable: last?.error ? true : undefined,
+    expiring: expiresAt - now <= CREDENTIAL_WARNING ? fingerprint : undefined,
+  };
+  const { events, raise } = raiser(context, now);
+
+  if (last?.error && !announced.unreachable) {
+    raise('ClusterUnreachable', { cluster, ...last.error, fix: FAILURE_FIXES[last.error.reason] });
+  }
+  if (!last?.error && announced.unreachable) raise('ClusterRecovered', { cluster });
+  if (state.expiring && state.expiring !== announced.expiring) {
+    raise('CredentialExpiring', { cluster, expiresAt: timestamp(expiresAt) });
+  }
+  return events.length > 0 ? post({ ...scan, announced: state }, events, now) : scan;
+}
+
+/** Takes out what the bus has accepted. What is left is tried again after as long as it has waited, within bounds. */
+export function afterPublishing<T extends Announcer>(record: T, accepted: string[], now: number): T {
+  const outbox = (record.outbox ?? []).filter(({ detail }) => !accepted.includes(detail.id));
+  const waited = outbox[0] && now - Date.parse(outbox[0].detail.at);
+  const publish = waited === undefined ? undefined : now + Math.min(HOUR, Math.max(MINUTE, waited));
+  return { ...record, outbox: outbox.length > 0 ? outbox : undefined, timers: { ...record.timers, publish } };
+}
+
+/** The writer publishes at once. The timer is for when it dies first. */
+function post<T extends Announcer>(record: T, events: FleetEvent[], now: number): T {
+  const outbox = [...(record.outbox ?? []), ...events].slice(-LARGEST_OUTBOX);
+  return { ...record, outbox, timers: { ...record.timers, publish: now + MINUTE } };
+}
+
+function raiser(
+  { installation }: Context,
+  now: number,
+): { events: FleetEvent[]; raise: <T extends EventType>(type: T, details: EventDetails[T]) => void } {
+  const events: FleetEvent[] = [];
+  return {
+    events,
+    raise(type, details) {
+      const id = sha256(JSON.stringify([installation, type, now, details])).slice(0, 32);
+      events.push({ type, detail: { version: 1, id, at: timestamp(now), installation, ...details } });
+    },
+  };
+}
