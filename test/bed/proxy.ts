@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { IncomingHttpHeaders } from 'node:http';
 import { Agent, createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
@@ -8,6 +9,7 @@ import { call, type Reply } from './https.ts';
 export interface Exchange {
   method: string;
   path: string;
+  headers: IncomingHttpHeaders;
   body: Buffer;
 }
 
@@ -44,7 +46,7 @@ export async function startProxy({ upstream, caBundle, identity, oneAtATime }: P
   const server = createServer({ cert: identity.certificate, key: identity.key }, (incoming, outgoing) => {
     const relay = async (): Promise<void> => {
       const { method = 'GET', url: path = '/', headers } = incoming;
-      const exchange = { method, path, body: await buffer(incoming) };
+      const exchange = { method, path, headers, body: await buffer(incoming) };
       const send = (): Promise<Reply> => call(upstream + path, { method, headers, agent }, exchange.body);
       const forward = (): Promise<Reply> => (oneAtATime?.test(path) ? (turn = turn.then(send, send)) : send());
       const reply = await (interceptor ? interceptor(exchange, forward) : forward());

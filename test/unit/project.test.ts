@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { REFUSAL_STATUSES, ROUTES } from '../../lib/api/app.ts';
+import { EVENT_TYPES } from '../../lib/events.ts';
 import { FAILURE_FIXES, LEAVE_FIXES } from '../../lib/reasons.ts';
 import { TABLE_SHAPE } from '../../lib/store/table.ts';
 import { importFaults } from '../../scripts/import-rules.ts';
@@ -28,6 +29,10 @@ describe('the docs', () => {
     expect(
       Object.keys({ ...FAILURE_FIXES, ...LEAVE_FIXES }).filter((code) => !page.includes(`| \`${code}\` |`)),
     ).toEqual([]);
+  });
+
+  it('describe every event', () => {
+    expect(EVENT_TYPES.filter((type) => !read('docs/events.md').includes(`| \`${type}\` |`))).toEqual([]);
   });
 
   it('list every route and problem code', () => {
