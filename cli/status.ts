@@ -49,6 +49,8 @@ function describeCertificate(item: CertificateView): string {
     Renewed: when(item.renewedAt),
     Reason: item.reason && `${item.reason}: ${item.message}`,
     Fix: item.fix,
+    Link: item.link ?? item.renewalWindow?.explanationUrl,
+    Rival: item.rival && `${item.rival.manager ?? 'unknown'}, last seen ${relative(item.rival.at)}`,
     Attempts: item.attempts,
     'Next attempt': when(item.nextAttemptAt),
   };

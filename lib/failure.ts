@@ -7,10 +7,22 @@ export class Failure extends Error {
   /** The earliest moment at which the other side wants to hear from us again. */
   readonly notBefore: number | undefined;
 
-  constructor(code: FailureCode, message: string, notBefore?: number) {
+  /** What a CA's rate limit counts, if it says. */
+  readonly scope: 'names' | 'domain' | 'account' | undefined;
+  /** Where a person can put it right. It may carry a token, so it is shown by the API and never logged. */
+  readonly link: string | undefined;
+
+  constructor(
+    code: FailureCode,
+    message: string,
+    notBefore?: number,
+    { scope, link }: Partial<Pick<Failure, 'scope' | 'link'>> = {},
+  ) {
     super(scrub(message));
     this.code = code;
     this.notBefore = notBefore;
+    this.scope = scope;
+    this.link = link;
   }
 }
 

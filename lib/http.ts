@@ -22,6 +22,8 @@ export interface HttpReply {
   text: string;
 }
 
+export class ReplyTooLarge extends Error {}
+
 /** Idle connections close before most load balancers would drop them in silence. */
 export const KEEP_ALIVE = { keepAlive: true, timeout: 30 * SECOND };
 
@@ -62,17 +64,21 @@ function send(request: HttpRequest, signal: AbortSignal): Promise<IncomingMessag
 }
 
 async function read(incoming: IncomingMessage, largest: number): Promise<HttpReply> {
+  const tooLarge = (): Error => new ReplyTooLarge(`the reply is larger than ${largest / 2 ** 20} MiB`);
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of incoming as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > largest) throw new Error(`the reply is larger than ${largest} bytes`);
+    if (size > largest) throw tooLarge();
     chunks.push(chunk);
   }
   const { statusCode: status = 0, headers } = incoming;
   const raw = Buffer.concat(chunks);
   const zipped = headers['content-encoding'] === 'gzip' && size > 0;
-  const body = zipped ? await promisify(gunzip)(raw, { maxOutputLength: largest }) : raw;
+  if (!zipped) return { status, headers, text: raw.toString() };
+  const body = await promisify(gunzip)(raw, { maxOutputLength: largest }).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge() : error;
+  });
   return { status, headers, text: body.toString() };
 }
 

@@ -15,6 +15,8 @@ export const keys = {
   }),
   lineage: (id: string): Key<'lineage'> => ({ kind: 'lineage', group: id, name: '-' }),
   pair: (lineageId: string, name: string): Key<'pair'> => ({ kind: 'pair', group: lineageId, name }),
+  history: ({ group, name }: Key<'target'>): Key<'history'> => ({ kind: 'history', group, name }),
+  limit: (id: string): Key<'limit'> => ({ kind: 'limit', group: id, name: '-' }),
   lock: (id: string): Key<'lock'> => ({ kind: 'lock', group: id, name: '-' }),
 };
 

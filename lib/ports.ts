@@ -4,7 +4,7 @@ import type { FleetEvent } from './events.ts';
 import type { PairBytes } from './pki/contents.ts';
 import type { Permission } from './policy/rules.ts';
 import type { Secret, SecretVersion } from './policy/sighting.ts';
-import type { Key, Kind, Records, SecretName, WorkKind } from './records.ts';
+import type { Advice, Key, Kind, Records, SecretName, WorkKind } from './records.ts';
 import type { Connection, IssuerSettings, Solver } from './settings.ts';
 
 export interface Row<K extends Kind> {
@@ -44,8 +44,8 @@ export interface Store {
 
 /** A doorbell. Messages may be lost, late or repeated. */
 export interface Queue {
-  /** Throws if any message was not accepted. */
-  send(keys: Key<WorkKind>[]): Promise<void>;
+  /** Throws if any message was not accepted. Groups get workers in turn; a message's group is its key's by default. */
+  send(keys: Key<WorkKind>[], group?: string): Promise<void>;
   /** Roughly how many messages are waiting for a worker. */
   backlog(): Promise<number>;
 }
@@ -108,12 +108,16 @@ export interface Authorization {
   problem?: string;
 }
 
+export type RenewalInfo = Required<Pick<Advice, 'window'>> & Pick<Advice, 'explanationUrl'> & { pollAt?: number };
+
 /** One account at one CA. No method sleeps, and only a refused nonce is retried. */
 export interface CertificateAuthority {
   /** Finds the account that has this key, or creates it. Gives its URL. */
   register(signal: AbortSignal): Promise<string>;
-  /** May give an order that is already pending for these names. */
-  createOrder(names: string[], signal: AbortSignal): Promise<AcmeOrder>;
+  /** May give an order that is already pending for these names. `replaces` is sent only to a CA that has ARI. */
+  createOrder(names: string[], signal: AbortSignal, replaces?: string): Promise<AcmeOrder>;
+  /** Undefined if the CA has no ARI, or does not know the certificate. */
+  renewalInfo(id: string, signal: AbortSignal): Promise<RenewalInfo | undefined>;
   /** Undefined if the CA no longer knows it. */
   getOrder(url: string, signal: AbortSignal): Promise<AcmeOrder | undefined>;
   getAuthorization(url: string, signal: AbortSignal): Promise<Authorization>;

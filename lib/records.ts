@@ -13,6 +13,8 @@ export interface Records {
   lineage: Lineage;
   pair: Pair;
   lock: Work<never>;
+  limit: Limit;
+  history: { entries: HistoryEntry[] };
   brake: { paused: boolean } & Change;
   pulse: { tickedAt: number };
 }
@@ -26,7 +28,7 @@ export interface Key<K extends Kind = Kind> {
   name: string;
 }
 
-export type WorkKind = 'scan' | 'target' | 'lineage';
+export type WorkKind = 'scan' | 'target' | 'lineage' | 'limit';
 
 /** A record that workers act on. It wakes at its earliest timer, once any lease or claim has lapsed. */
 export interface Work<Task extends string = string> {
@@ -106,6 +108,8 @@ export interface Sighting extends Contents {
   annotations: Partial<Record<'renew' | 'names' | 'key' | 'issuer' | 'installation' | 'tlsAcme', string>>;
   owner?: { name: string; renews: boolean };
   immutable?: boolean;
+  /** The field manager that last set tls.crt. */
+  writer?: string;
 }
 
 export type Step = 'read' | 'order' | 'validate' | 'finalize' | 'deliver';
@@ -116,14 +120,54 @@ export type Revisions = Record<string, number>;
 export interface Setback extends Trouble {
   attempts: number;
   nextAttemptAt: number;
-  /** The other side's Retry-After. Nothing skips it, but a CA's binds only the account that was told. */
+  /** A cluster's Retry-After, which nothing skips. A CA's is kept in a limit, where it binds every worker. */
   notBefore?: number;
-  accountUrl?: string;
+  link?: string;
   revisions: Revisions;
 }
 
+export type Cause =
+  | 'Requested'
+  | 'NoUsablePair'
+  | 'Reverted'
+  | 'NamesChanged'
+  | 'KeyKindChanged'
+  | 'Expired'
+  | 'RenewalDue';
+
+export interface AttemptRecord extends Pick<Setback, 'attempts' | 'nextAttemptAt' | 'revisions'> {
+  startedAt: number;
+  cause: Cause;
+  caller?: string;
+  step: Step;
+}
+
+export interface HistoryEntry extends Pick<AttemptRecord, 'startedAt' | 'cause' | 'caller' | 'step'>, Partial<Trouble> {
+  outcome: 'renewed' | 'restored' | 'failed' | 'lost';
+  serial?: string;
+  issuer?: string;
+}
+
+/** Waiting is not a failed attempt. With no `why`, it is only for another worker. */
+export interface Wait {
+  until: number;
+  why?: Trouble;
+  revisions: Revisions;
+}
+
+/** What a CA has said about when to renew one certificate. */
+export interface Advice {
+  fingerprint: string;
+  /** The issuer whose CA knows the certificate. */
+  issuer?: string;
+  window?: { start: number; end: number };
+  explanationUrl?: string;
+  nextAt: number;
+  failures?: number;
+}
+
 /** One TLS Secret, managed or not. */
-export interface Target extends Announcer<'renew'>, SecretName {
+export interface Target extends Announcer<'renew' | 'ari'>, SecretName {
   cluster: string;
   seen?: Sighting;
   /** Why the latest scan could not read the Secret. */
@@ -131,13 +175,17 @@ export interface Target extends Announcer<'renew'>, SecretName {
   /** An operator wants a new certificate. Until it has been tried once, it skips the backoff. */
   request?: { at: number; by: string; tried: boolean; replacing?: string };
   /** Written before the work starts, as the setback that holds if the worker never reports back. */
-  attempt?: Omit<Setback, keyof Trouble> & { step: Step };
+  attempt?: AttemptRecord;
   setback?: Setback;
-  /** Another worker holds something that this one needs. Waiting is not a failed attempt. */
-  waitUntil?: number;
+  waiting?: Wait;
+  advice?: Advice;
   /** Set before the write, so that whoever next sees this certificate in the Secret knows that the write landed. */
-  delivering?: string;
-  delivered?: { fingerprint: string; at: number };
+  delivering?: { fingerprint: string; issuer: string; replaces?: string };
+  delivered?: { fingerprint: string; issuer: string; at: number };
+  /** The last few certificates that we replaced. One that comes back is a rival's doing. */
+  replaced?: string[];
+  /** How often our pair has been undone of late. It is `open` until the pair is back. */
+  rival?: { count: number; at: number; manager?: string; open: boolean };
   announced?: { renewed?: string; failing?: boolean; expiring?: string };
 }
 
@@ -146,6 +194,7 @@ export interface Wanted {
   names: string[];
   keyKind: KeyKind;
   issuers: [string, ...string[]];
+  maxNewPerWeek?: number;
 }
 
 export interface SealedKey {
@@ -162,6 +211,8 @@ export interface Order {
   keyKind: KeyKind;
   /** Never changes, so whoever finalizes the order does so with the same key. */
   key: SealedKey;
+  /** The CA may have issued the certificate already. */
+  finalizing?: boolean;
 }
 
 /** A TXT value that we may have published. */
@@ -176,7 +227,7 @@ export interface Proof {
 /** One certificate through its successive renewals. */
 export interface Lineage extends Work<'tidy' | 'discard'> {
   members: Key<'target'>[];
-  current?: { leaf: Leaf; issuer: string; obtainedAt: number };
+  current?: { leaf: Leaf; issuer: string; accountUrl: string; obtainedAt: number };
   /** The name of the pair that the last delivery replaced. */
   previous?: string;
   order?: Order;
@@ -191,4 +242,18 @@ export interface Pair {
   contents: SealedKey;
   /** The account that ordered it, if we did. */
   accountUrl?: string;
+}
+
+/** One scope of a CA's limits, one namespace's allowance, or one issuer's outage. */
+export interface Limit extends Work<'expire'> {
+  /** When the token bucket will be full again. */
+  fullAt?: number;
+  spends?: number[];
+  holds?: { id: string; until: number }[];
+  /** Those that are waiting, the most urgent first. */
+  line?: { id: string; deadline: number; until: number }[];
+  issuedAt?: number;
+  failures?: number;
+  /** Nothing is ordered until then. If it is `demanded`, there are no exceptions. */
+  block?: Trouble & { until: number; demanded: boolean };
 }

@@ -32,6 +32,7 @@ export interface Rule {
   wildcards: boolean;
   issuers: string[];
   adopt: 'annotated' | 'public' | 'all';
+  maxNewPerWeek?: number;
 }
 
 export interface ClusterSettings<C = Credential> {
@@ -53,6 +54,10 @@ export interface Rfc2136Solver<C = Credential> {
 
 export type Solver<C = Credential> = Rfc2136Solver<C>;
 
+export type Limits = Partial<
+  Record<'ordersPerAccount' | 'certificatesPerDomain' | 'certificatesPerNameSet', { count: number; per: string }>
+>;
+
 export interface IssuerSettings<C = Credential> {
   directory: string;
   agreeTos: true;
@@ -64,6 +69,7 @@ export interface IssuerSettings<C = Credential> {
   preferredChain?: string;
   clusters?: string[];
   nameservers?: string[];
+  limits?: Limits;
   solvers: Solver<C>[];
 }
 
@@ -73,4 +79,15 @@ export function credentialOf<C>(connection: DirectConnection<C>): C {
 
 export function withCredential<C>(connection: DirectConnection<unknown>, credential: C): DirectConnection<C> {
   return connection.type === 'token' ? { ...connection, token: credential } : { ...connection, key: credential };
+}
+
+export const KNOWN_DIRECTORIES: Record<string, string> = {
+  letsencrypt: 'https://acme-v02.api.letsencrypt.org/directory',
+  'letsencrypt-staging': 'https://acme-staging-v02.api.letsencrypt.org/directory',
+  zerossl: 'https://acme.zerossl.com/v2/DV90',
+  google: 'https://dv.acme-v02.api.pki.goog/directory',
+};
+
+export function directoryUrl(directory: string): string {
+  return KNOWN_DIRECTORIES[directory] ?? directory;
 }

@@ -16,7 +16,7 @@ const MAY_IMPORT: Record<string, string[] | 'anything'> = {
 const PACKAGES: Record<string, string[]> = {
   'lib/pki': ['node:crypto', 'node:tls', 'node:util'],
   'lib/policy': ['node:url'],
-  'lib/workflows': ['node:crypto', 'node:events', 'node:util', 'p-map'],
+  'lib/workflows': ['node:crypto', 'node:events', 'node:util', 'p-map', 'tldts'],
 };
 const CORE_WITH_IO = ['lib/http.ts', 'lib/clock.ts'];
 

@@ -4,9 +4,8 @@ import { Failure, isFailure } from '../failure.ts';
 import { retryAfter } from '../http.ts';
 import type { AccountSettings, AcmeOrder, CertificateAuthority } from '../ports.ts';
 import { describeProblem, Problem } from './problems.ts';
-import { type AcmeReply, createSessions } from './session.ts';
+import { type AcmeReply, createSessions, type Session } from './session.ts';
 
-const Profiles = z.object({ meta: z.object({ profiles: z.record(z.string(), z.unknown()) }) });
 const Account = z.object({ contact: z.array(z.string()).nullish() });
 
 const Order = z.object({
@@ -33,6 +32,16 @@ const Authorization = z.object({
     .nullish(),
 });
 
+const Moment = z.iso.datetime({ offset: true }).transform((text) => Date.parse(text));
+const RenewalInfo = z.object({
+  suggestedWindow: z.object({ start: Moment, end: Moment }),
+  explanationURL: z
+    .url({ protocol: /^https?$/ })
+    .max(500)
+    .optional()
+    .catch(undefined),
+});
+
 type Challenge = Parameters<acme.Client['getChallengeKeyAuthorization']>[0];
 
 export function createAuthority(account: AccountSettings): CertificateAuthority {
@@ -41,7 +50,7 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
   return {
     async register(signal) {
       const { api, http } = open(signal);
-      const offered = Object.keys(Profiles.safeParse(await http.getDirectory()).data?.meta.profiles ?? {});
+      const offered = Object.keys((await http.getDirectory()).meta?.profiles ?? {});
       if (account.profile && !offered.includes(account.profile)) {
         throw new Failure(
           'CaRefused',
@@ -60,21 +69,29 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
       return url;
     },
 
-    async createOrder(names, signal) {
+    async createOrder(names, signal, replaces) {
+      const { api, http } = open(signal);
       const identifiers = names.map((value) => ({ type: 'dns', value }));
-      const reply = await open(signal).api.apiResourceRequest('newOrder', { identifiers, profile: account.profile });
+      const ari = replaces && (await http.getDirectory()).renewalInfo ? { replaces } : {};
+      const reply = await api.apiResourceRequest('newOrder', { identifiers, profile: account.profile, ...ari });
       return toOrder(locationOf(reply), reply);
     },
 
     async getOrder(url, signal) {
       const session = open(signal);
-      try {
-        return toOrder(url, await session.api.apiRequest(url, null));
-      } catch (error) {
-        // Only the status tells: Let's Encrypt calls a missing order "malformed".
-        if (session.lastStatus === 404) return undefined;
-        throw error;
-      }
+      const reply = await unlessMissing(session, session.api.apiRequest(url, null));
+      return reply && toOrder(url, reply);
+    },
+
+    async renewalInfo(id, signal) {
+      const session = open(signal);
+      const base = (await session.http.getDirectory()).renewalInfo;
+      if (!base) return undefined;
+      const reply = await unlessMissing(session, session.http.request(`${base.replace(/\/$/, '')}/${id}`, 'get'));
+      if (!reply) return undefined;
+      const { suggestedWindow: window, explanationURL: explanationUrl } = parse(RenewalInfo, reply);
+      if (window.end <= window.start) throw new Failure('CaRefused', "The CA's renewal window ends before it starts.");
+      return { window, explanationUrl, pollAt: retryAfter(reply.headers, Date.now()) };
     },
 
     async getAuthorization(url, signal) {
@@ -108,6 +125,16 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
       return String(await open(signal).getCertificate({ ...order, identifiers: [] }, account.preferredChain));
     },
   };
+}
+
+/** Only the status tells: Let's Encrypt calls what it cannot find "malformed". */
+async function unlessMissing(session: Session, request: Promise<AcmeReply>): Promise<AcmeReply | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (session.lastStatus === 404) return undefined;
+    throw error;
+  }
 }
 
 function toOrder(url: string, reply: AcmeReply): AcmeOrder {

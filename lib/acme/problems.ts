@@ -18,15 +18,24 @@ export function describeProblem(problem: z.infer<typeof Problem>): string {
     .join('; ');
 }
 
-/** Goes by status and type alone. The CA's words are shown, and decide nothing. */
+/** Let's Encrypt gives every limit the same problem type. Only these words tell what it counts. */
+const LIMIT_SCOPES: [RegExp, Failure['scope']][] = [
+  [/too many new orders/, 'account'],
+  [/exact set of|too many failed authorizations/, 'names'],
+  [/too many certificates/, 'domain'],
+];
+
+/** The CA's words can widen whom a Retry-After applies to. They never change a time. */
 export function refusalOf({ status, headers }: HttpReply, body: unknown): Failure {
   const problem = Problem.safeParse(body).data;
-  const words = problem?.type ? ` ${describeProblem(problem)}` : '';
-  return new Failure(
-    codeOf(status, problemType(body)),
-    `The CA answered ${status}${words}`,
-    retryAfter(headers, Date.now()),
-  );
+  const message = `The CA answered ${status}${problem?.type ? ` ${describeProblem(problem)}` : ''}`;
+  const code = codeOf(status, problemType(body));
+  const notBefore = retryAfter(headers, Date.now());
+  if (code === 'CaRateLimited' && !notBefore && message.includes('temporarily prevented')) {
+    const link = /https:\/\/[\w./?=&%-]{1,3000}/.exec(message)?.[0].replace(/\.$/, '');
+    return new Failure('CaPaused', link ? message.replace(link, '[link]') : message, undefined, { link });
+  }
+  return new Failure(code, message, notBefore, { scope: LIMIT_SCOPES.find(([words]) => words.test(message))?.[1] });
 }
 
 function codeOf(status: number, type = ''): FailureCode {

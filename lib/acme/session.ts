@@ -8,6 +8,7 @@ import { z } from 'zod';
 import { Failure, messageOf } from '../failure.ts';
 import { exchange, type HttpReply, KEEP_ALIVE, parseJson } from '../http.ts';
 import type { AccountSettings } from '../ports.ts';
+import { directoryUrl as resolveDirectory } from '../settings.ts';
 import { HOUR, MINUTE, SECOND } from '../time.ts';
 import { problemType, refusalOf } from './problems.ts';
 
@@ -17,7 +18,7 @@ interface Internals {
   http: {
     request(url: string, method: string, options?: { data?: unknown }): Promise<AcmeReply>;
     getNonce(): Promise<string>;
-    getDirectory(): Promise<unknown>;
+    getDirectory(): Promise<Directory>;
     getJwk(): unknown;
     maxBadNonceRetries: number;
   };
@@ -32,23 +33,27 @@ interface Internals {
 /** A client whose requests all stop at one signal. */
 export type Session = Client & Internals & { lastStatus?: number };
 
-const DIRECTORIES: Record<string, string> = {
-  letsencrypt: acme.directory.letsencrypt.production,
-  'letsencrypt-staging': acme.directory.letsencrypt.staging,
-  zerossl: acme.directory.zerossl.production,
-  google: acme.directory.google.production,
-};
-const Directory = z.looseObject({ newNonce: z.url(), newAccount: z.url(), newOrder: z.url() });
+const Directory = z.looseObject({
+  newNonce: z.url(),
+  newAccount: z.url(),
+  newOrder: z.url(),
+  renewalInfo: z.url().optional().catch(undefined),
+  meta: z
+    .object({ profiles: z.record(z.string(), z.unknown()).optional() })
+    .optional()
+    .catch(undefined),
+});
+type Directory = z.infer<typeof Directory>;
 const NONCE_RETRIES = 20;
 
 /** Sessions are cheap. They share the account's connections, directory and nonces. */
 export function createSessions(account: AccountSettings): (signal: AbortSignal) => Session {
-  const directoryUrl = DIRECTORIES[account.directory] ?? account.directory;
+  const directoryUrl = resolveDirectory(account.directory);
   const { host, protocol } = new URL(directoryUrl);
   const agent =
     protocol === 'https:' ? new SecureAgent({ ...KEEP_ALIVE, ca: account.caBundle }) : new PlainAgent(KEEP_ALIVE);
   let nonces: { value: string; until: number }[] = [];
-  let directory: { value: unknown; until: number } | undefined;
+  let directory: { value: Directory; until: number } | undefined;
   let jwk: unknown;
 
   async function send(url: string, method: string, data: unknown, signal: AbortSignal): Promise<AcmeReply> {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { keys } from '../keys.ts';
 import { isWithin, normalizeNames } from '../policy/names.ts';
 import { isExpiring, isOverdue } from '../policy/status.ts';
 import { STATUSES } from '../records.ts';
@@ -10,7 +11,7 @@ import {
   type Position,
   renewCertificate,
 } from '../workflows/certificates.ts';
-import { certificateView, namesOf } from './certificate-views.ts';
+import { certificateView, historyView, namesOf } from './certificate-views.ts';
 import { Duration, HostOrWildcard, Name, Namespace, SecretName } from './fields.ts';
 import { paging, route } from './route.ts';
 
@@ -74,6 +75,19 @@ export const certificateRoutes = [
     params,
     async handle(services, { params: { cluster, ...name } }) {
       return { status: 200, body: certificateView(await getCertificate(services, cluster, name)) };
+    },
+  }),
+  route({
+    method: 'GET',
+    path: `${path}/history`,
+    params,
+    query: z.strictObject(paging),
+    async handle(services, { params: { cluster, ...name }, query: { cursor, limit } }) {
+      const { context } = await getCertificate(services, cluster, name);
+      const row = await services.store.get(keys.history(keys.target(context.cluster.id, name)));
+      const entries = row?.value.entries.filter(({ startedAt }) => !cursor || startedAt < Number(cursor)) ?? [];
+      const next = entries.length > limit ? String(entries[limit - 1]?.startedAt) : undefined;
+      return { status: 200, body: { items: entries.slice(0, limit).map(historyView), cursor: next } };
     },
   }),
   route({

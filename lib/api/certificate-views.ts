@@ -1,8 +1,9 @@
 import type { Defect } from '../pki/contents.ts';
+import { adviceOn } from '../policy/advice.ts';
 import { type Decision, ownerIn } from '../policy/decide.ts';
 import { plan, setbackOf } from '../policy/plan.ts';
 import { FAILURE_FIXES, LEAVE_FIXES } from '../reasons.ts';
-import type { Status, Trouble } from '../records.ts';
+import type { HistoryEntry, Status, Trouble } from '../records.ts';
 import { timestamp } from '../time.ts';
 import type { Judged } from '../workflows/certificates.ts';
 import type { Preview } from '../workflows/preview.ts';
@@ -34,15 +35,20 @@ export interface CertificateView extends Record<keyof Explanation, string | null
   status: Status;
   attempts: number;
   nextAttemptAt: string | null;
+  link: string | null;
+  renewalWindow: { start: string; end: string; explanationUrl: string | null } | null;
+  rival: { manager: string | null; count: number; at: string } | null;
 }
 
 export function certificateView(judged: Judged): CertificateView {
   const { target, context, decision, status, now } = judged;
-  const { cluster, namespace, secret, seen } = target;
+  const { cluster, namespace, secret, seen, delivered, rival } = target;
   const leaf = seen?.leaf;
   const managed = decision.action !== 'leave';
   const setback = decision.action === 'renew' ? setbackOf(target, now) : undefined;
-  const trouble = setback ?? target.unreadable;
+  const wait = decision.action === 'renew' ? target.waiting?.why : undefined;
+  const trouble = wait ?? setback ?? target.unreadable;
+  const { window, explanationUrl = null } = adviceOn(target) ?? {};
   const why = managed
     ? trouble && explain(trouble)
     : { reason: decision.reason, message: decision.message, fix: LEAVE_FIXES[decision.reason] };
@@ -63,11 +69,18 @@ export function certificateView(judged: Judged): CertificateView {
     managed,
     paused: context.paused,
     owner: (seen && ownerIn(seen, context)?.name) ?? null,
-    issuer: managed ? decision.wanted.issuers[0] : null,
+    issuer: managed
+      ? delivered && delivered.fingerprint === leaf?.fingerprint
+        ? delivered.issuer
+        : decision.wanted.issuers[0]
+      : null,
     status,
     ...(why ?? { reason: null, message: null, fix: null }),
     attempts: setback?.attempts ?? 0,
-    nextAttemptAt: setback ? timestamp(plan(target, context, now).timers.renew) : null,
+    nextAttemptAt: (setback ?? wait) ? timestamp(plan(target, context, now).timers.renew) : null,
+    link: setback?.link ?? null,
+    renewalWindow: window ? { start: timestamp(window.start), end: timestamp(window.end), explanationUrl } : null,
+    rival: rival ? { manager: rival.manager ?? null, count: rival.count, at: timestamp(rival.at) } : null,
   };
 }
 
@@ -78,6 +91,14 @@ export function namesOf({ target, decision }: Pick<Judged, 'target' | 'decision'
 
 export function explain({ reason, message }: Trouble): Explanation {
   return { reason, message, fix: FAILURE_FIXES[reason] };
+}
+
+export type HistoryView = Record<'at' | 'cause' | 'step' | 'outcome', string> &
+  Record<'caller' | 'reason' | 'message' | 'serial' | 'issuer', string | null>;
+
+export function historyView({ startedAt, ...entry }: HistoryEntry): HistoryView {
+  const { cause, step, outcome, caller = null, reason = null, message = null, serial = null, issuer = null } = entry;
+  return { at: timestamp(startedAt), cause, caller, step, outcome, reason, message, serial, issuer };
 }
 
 /** Keeps the reply within Lambda's limit. The counts cover them all. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { readContents } from '../pki/contents.ts';
 import { kindOf, readKey } from '../pki/private-keys.ts';
+import { KNOWN_DIRECTORIES } from '../settings.ts';
 import { DAY, parseDuration, SECOND } from '../time.ts';
 import {
   Base64,
@@ -19,7 +20,17 @@ import {
   urlFault,
 } from './fields.ts';
 
-const KNOWN_DIRECTORIES = ['letsencrypt', 'letsencrypt-staging', 'zerossl', 'google'];
+const DIRECTORY_NAMES = Object.keys(KNOWN_DIRECTORIES);
+
+const Rate = z
+  .strictObject({
+    count: z.int().min(1).max(10_000_000),
+    per: Duration.refine(
+      (text) => parseDuration(text) >= SECOND && parseDuration(text) <= 31 * DAY,
+      'Must be from 1s to 31d.',
+    ),
+  })
+  .optional();
 
 const Rfc2136 = z.strictObject({
   type: z.literal('rfc2136'),
@@ -40,8 +51,8 @@ const Solver = z
 
 export const IssuerBody = z.strictObject({
   directory: url((text) => {
-    if (KNOWN_DIRECTORIES.includes(text)) return undefined;
-    return text.includes('://') ? urlFault(text) : `Must be an https URL, or one of: ${KNOWN_DIRECTORIES.join(', ')}.`;
+    if (DIRECTORY_NAMES.includes(text)) return undefined;
+    return text.includes('://') ? urlFault(text) : `Must be an https URL, or one of: ${DIRECTORY_NAMES.join(', ')}.`;
   }),
   agreeTos: z.literal(true, "Must be true: you accept the CA's terms of service."),
   email: z.email().optional(),
@@ -55,6 +66,9 @@ export const IssuerBody = z.strictObject({
   preferredChain: z.string().min(1).max(200).optional(),
   clusters: z.array(Glob).max(200).optional(),
   nameservers: z.array(HostAndPort).min(1).max(10).optional(),
+  limits: z
+    .strictObject({ ordersPerAccount: Rate, certificatesPerDomain: Rate, certificatesPerNameSet: Rate })
+    .optional(),
   solvers: z
     .array(Solver)
     .min(1)
@@ -110,6 +124,7 @@ const Rule = z
     wildcards: z.boolean().default(true),
     issuers: z.array(Name).min(1).max(10),
     adopt: z.enum(['annotated', 'public', 'all']).default('annotated'),
+    maxNewPerWeek: z.int().min(1).max(1000).optional(),
   })
   .refine(({ domains, names }) => domains.length + names.length > 0, 'Must grant something: give it domains or names.');
 

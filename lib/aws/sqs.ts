@@ -5,20 +5,20 @@ import type { Queue } from '../ports.ts';
 import type { Key } from '../records.ts';
 
 export function createSqsQueue(client: SQSClient, QueueUrl: string): Queue {
-  async function sendBatch(keys: Key[]): Promise<void> {
+  async function sendBatch(keys: Key[], group: string | undefined): Promise<void> {
     // On a standard queue the group id asks for fair delivery, so one cluster's backlog does not hold up the rest.
     const Entries = keys.map((key, at) => ({
       Id: `${at}`,
       MessageBody: JSON.stringify(key),
-      MessageGroupId: key.group,
+      MessageGroupId: group ?? key.group,
     }));
     const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
     if (Failed[0]) throw new Error(`SQS refused ${Failed.length} of ${keys.length} messages: ${Failed[0].Code}`);
   }
 
   return {
-    async send(keys) {
-      await pMap(chunks(keys, 10), sendBatch, { concurrency: 8, stopOnError: false });
+    async send(keys, group) {
+      await pMap(chunks(keys, 10), (batch) => sendBatch(batch, group), { concurrency: 8, stopOnError: false });
     },
     // Hidden messages do not count. After an outage they stay hidden for long, and would keep new work out.
     async backlog() {

@@ -3,7 +3,7 @@ import { Failure } from '../failure.ts';
 import type { Secret, SecretVersion } from '../policy/sighting.ts';
 import type { ClusterClient } from '../ports.ts';
 import type { SecretName } from '../records.ts';
-import { type Access, createTransport } from './transport.ts';
+import { type Access, createTransport, PageTooLarge } from './transport.ts';
 
 const TLS_TYPE = 'kubernetes.io/tls';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
@@ -19,15 +19,28 @@ export function createClusterClient(access: Access): ClusterClient {
     convert: (item: V1Secret) => T,
     signal: AbortSignal,
   ): AsyncIterable<T[]> {
-    const firstPage = { fieldSelector: `type=${TLS_TYPE}`, limit: String(PAGE_SIZE) };
+    let limit = PAGE_SIZE;
     for (let token: string | undefined, restarts = 0; ;) {
-      const query = new URLSearchParams({ ...firstPage, ...(token && { continue: token }) });
+      const query = new URLSearchParams({
+        fieldSelector: `type=${TLS_TYPE}`,
+        limit: String(limit),
+        ...(token && { continue: token }),
+      });
       const path = `${collection(namespace)}?${query.toString()}`;
       const expect = token && restarts < MOST_RESTARTS ? [410] : [];
-      const { status, body } = await send<{ items?: V1Secret[]; metadata?: { continue?: string } }>(
+      const reply = await send<{ items?: V1Secret[]; metadata?: { continue?: string } }>(
         { method: 'GET', path, accept, expect },
         signal,
-      );
+      ).catch((error: unknown) => {
+        if (error instanceof PageTooLarge && limit > 1) return undefined;
+        throw error;
+      });
+      // A few huge Secrets must not keep a cluster from being listed.
+      if (!reply) {
+        limit = Math.ceil(limit / 8);
+        continue;
+      }
+      const { status, body } = reply;
       // The snapshot behind the token is gone, so only a new list can be complete.
       if (status === 410) {
         [token, restarts] = [undefined, restarts + 1];
@@ -95,6 +108,8 @@ function toSecret(item: V1Secret): Secret {
     annotations: metadata.annotations ?? {},
     controller: metadata.ownerReferences?.find((reference) => reference.controller)?.kind,
     immutable,
+    writer: metadata.managedFields?.findLast(({ fieldsV1 }) => JSON.stringify(fieldsV1)?.includes('"f:tls.crt"'))
+      ?.manager,
     pair: { chain: Buffer.from(data['tls.crt'] ?? '', 'base64'), key: Buffer.from(data['tls.key'] ?? '', 'base64') },
   };
 }

@@ -2,7 +2,7 @@ import type { Agent, RequestOptions } from 'node:https';
 // The package's entry point loads every generated API class, and none of them is needed.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { Failure, messageOf } from '../failure.ts';
-import { exchange, type HttpReply, KEEP_ALIVE, parseJson, retryAfter } from '../http.ts';
+import { exchange, type HttpReply, KEEP_ALIVE, parseJson, ReplyTooLarge, retryAfter } from '../http.ts';
 import type { FailureCode } from '../reasons.ts';
 import type { DirectConnection } from '../settings.ts';
 import { SECOND } from '../time.ts';
@@ -20,6 +20,8 @@ export interface Call {
 export type Access = () => Promise<DirectConnection<string>>;
 
 export type Transport = <T>(call: Call, signal: AbortSignal) => Promise<{ status: number; body: T }>;
+
+export class PageTooLarge extends Failure {}
 
 const TLS_ERROR = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
 const CLIENT_CERTIFICATE_ERROR = /ALERT_(BAD_CERTIFICATE|UNKNOWN_CA|CERTIFICATE)/;
@@ -44,10 +46,11 @@ export function createTransport(access: Access): Transport {
       body: JSON.stringify(body),
       agent,
       timeout: 30 * SECOND,
-      largestReply: 64 * 2 ** 20,
+      largestReply: 16 * 2 ** 20,
     };
     const reply = await exchange(request, signal).catch((error: NodeJS.ErrnoException) => {
       signal.throwIfAborted();
+      if (error instanceof ReplyTooLarge) throw new PageTooLarge('ClusterUnreachable', `${server}: ${error.message}`);
       throw new Failure(networkCode(String(error.code)), `Could not connect to ${server}: ${messageOf(error)}`);
     });
     const parsed = parseJson(reply.text) as { apiVersion?: string; message?: string } | undefined;

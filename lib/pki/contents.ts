@@ -2,6 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import { leadsToRoot, readChain } from './chains.ts';
 import { sha256 } from './digest.ts';
 import { type KeyKind, keyMatches, kindOf, readKey } from './private-keys.ts';
+import { renewalIdOf } from './renewal-id.ts';
 
 /** The bytes of a Secret's tls.crt and tls.key. */
 export interface PairBytes {
@@ -18,6 +19,7 @@ export interface Leaf {
   notBefore: number;
   notAfter: number;
   keyKind?: KeyKind;
+  renewalId?: string;
   publiclyTrusted: boolean;
   /** What it has that an ACME server certificate for its names would not. */
   specialUse?: string;
@@ -70,6 +72,7 @@ function describe(certificate: X509Certificate, chain: X509Certificate[]): Leaf 
     notBefore: Date.parse(certificate.validFrom),
     notAfter: Date.parse(certificate.validTo),
     keyKind: kindOf(certificate.publicKey),
+    renewalId: renewalIdOf(certificate),
     publiclyTrusted: leadsToRoot(certificate, chain),
     specialUse: specialUse(certificate, hosts.length, entries.length),
   };

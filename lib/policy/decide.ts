@@ -1,7 +1,8 @@
 import { isKeyKind, KEY_KINDS } from '../pki/private-keys.ts';
 import type { LeaveReason } from '../reasons.ts';
-import type { Cluster, Issuer, Sighting, Target, Wanted } from '../records.ts';
+import type { Cause, Cluster, Issuer, Sighting, Target, Wanted } from '../records.ts';
 import type { Rule } from '../settings.ts';
+import { adviceOn } from './advice.ts';
 import { MOST_NAMES, normalizeNames, sameNames } from './names.ts';
 import { grants, mayUse, rulesFor } from './rules.ts';
 import { CLOCK_SKEW, renewalTime } from './timing.ts';
@@ -15,8 +16,6 @@ export interface Context {
   paused: boolean;
   certManagerInstalled: boolean;
 }
-
-export type Cause = 'Requested' | 'NoUsablePair' | 'NamesChanged' | 'KeyKindChanged' | 'Expired' | 'RenewalDue';
 
 export interface Leave {
   action: 'leave';
@@ -48,9 +47,10 @@ export function decide(target: Target, context: Context, now: number): Decision 
   const { leaf } = seen;
   if (request) return renew('Requested', request.at);
   if (!leaf || seen.defect || leaf.notBefore > now + CLOCK_SKEW) return renew('NoUsablePair', seen.at);
+  if (target.replaced?.includes(leaf.fingerprint)) return renew('Reverted', seen.at);
   if (!sameNames(leaf.names, wanted.names)) return renew('NamesChanged', seen.at);
   if (seen.annotations.key && leaf.keyKind !== wanted.keyKind) return renew('KeyKindChanged', seen.at);
-  const renewAt = Math.min(renewalTime(leaf), leaf.notAfter);
+  const renewAt = Math.min(renewalTime(leaf, adviceOn(target)?.window), leaf.notAfter);
   if (now >= renewAt) return renew(now >= leaf.notAfter ? 'Expired' : 'RenewalDue', renewAt);
   return { action: 'wait', wanted, renewAt };
 }
@@ -92,7 +92,7 @@ function want(seen: Sighting, namespace: string, context: Context): Wanted | Lea
   const asked = issuer === undefined ? rule.issuers : [issuer];
   const [first, ...others] = asked.filter((name) => mayUse(context.issuers.get(name), context.cluster.name));
   if (!first) return leave('NoIssuer', `This cluster may use none of: ${asked.join(', ')}.`);
-  return { names, keyKind, issuers: [first, ...others] };
+  return { names, keyKind, issuers: [first, ...others], maxNewPerWeek: rule.maxNewPerWeek };
 }
 
 function adopts({ adopt }: Rule, { owner, leaf, annotations }: Sighting): boolean {

@@ -1,26 +1,57 @@
 import { readChain } from '../pki/chains.ts';
 import { type Leaf, type PairBytes, readContents } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
-import type { Lineage, Order, Target, Wanted } from '../records.ts';
+import type { Issuer, Lineage, Order, Target, Wanted } from '../records.ts';
 import { DAY, MINUTE } from '../time.ts';
+import { adviceOn } from './advice.ts';
 import type { Renew } from './decide.ts';
 import { sameNames } from './names.ts';
 import { backoffDelay, CLOCK_SKEW, renewalTime } from './timing.ts';
 
 /** The certificate already in hand, if delivering it would do as well as ordering. */
-export function storedAnswer({ current }: Lineage, target: Target, decision: Renew, now: number): Leaf | undefined {
-  if (!current) return undefined;
-  const { leaf, issuer } = current;
-  const { wanted, cause } = decision;
-  const suits = sameNames(leaf.names, wanted.names) && leaf.keyKind === wanted.keyKind;
-  // An operator who asks for a renewal wants a certificate that the Secret has not had before.
-  const had = [target.delivered?.fingerprint, target.seen?.leaf?.fingerprint].includes(leaf.fingerprint);
-  // A table restored from a backup can hold an older certificate than the Secret does.
-  const present = target.seen?.defect ? undefined : target.seen?.leaf;
+export function storedAnswer(
+  { current }: Lineage,
+  target: Target,
+  { wanted, cause }: Renew,
+  now: number,
+): Lineage['current'] {
+  if (!current || !wanted.issuers.includes(current.issuer)) return undefined;
+  const { leaf } = current;
+  const window = target.advice?.fingerprint === leaf.fingerprint ? target.advice.window : undefined;
+  if (!sameNames(leaf.names, wanted.names) || leaf.keyKind !== wanted.keyKind || now >= renewalTime(leaf, window)) {
+    return undefined;
+  }
+  if (cause === 'NoUsablePair' || cause === 'Reverted') return current;
+
+  // Otherwise the Secret needs one that it has not had. After a restore of the table, ours may be the older of the two.
+  const present = target.seen?.leaf;
+  const had = [present?.fingerprint, cause === 'Requested' && target.delivered?.fingerprint].includes(leaf.fingerprint);
   const superseded =
-    present && sameNames(present.names, leaf.names) && present.notBefore > leaf.notBefore && cause !== 'NoUsablePair';
-  const stale = superseded || (cause === 'Requested' && had);
-  return suits && wanted.issuers.includes(issuer) && now < renewalTime(leaf) && !stale ? leaf : undefined;
+    present && !target.seen?.defect && sameNames(present.names, leaf.names) && present.notBefore > leaf.notBefore;
+  return had || superseded ? undefined : current;
+}
+
+/** The certificate that a new order may name as the one it replaces. A CA refuses any but this account's own. */
+export function predecessorOf(
+  { current }: Lineage,
+  { names }: Wanted,
+  accountUrl: string,
+  now: number,
+): Leaf | undefined {
+  if (current?.accountUrl !== accountUrl || now >= current.leaf.notAfter) return undefined;
+  return current.leaf.names.some((name) => names.includes(name)) ? current.leaf : undefined;
+}
+
+/** When this issuer's CA last issued for exactly these names: to us, or to whoever had the Secret before. */
+export function lastIssuedAt(
+  { current }: Lineage,
+  target: Target,
+  issuer: Issuer,
+  names: string[],
+): number | undefined {
+  const ours = current?.accountUrl === issuer.accountUrl ? current.leaf : undefined;
+  const adopted = adviceOn(target)?.issuer === issuer.name ? target.seen?.leaf : undefined;
+  return [ours, adopted].find((leaf) => leaf && sameNames(leaf.names, names))?.notBefore;
 }
 
 /** The leaf of a pair that is safe to write, or what is wrong with it. */

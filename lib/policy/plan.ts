@@ -1,74 +1,99 @@
 import type { Revisions, Setback, Target, Wanted } from '../records.ts';
+import { adviceTime } from './advice.ts';
 import { announceTarget } from './announce.ts';
-import { type Context, decide, type Decision } from './decide.ts';
-import { backoffDelay, type Basis, deadlineOf, retryTime } from './timing.ts';
+import { type Context, decide, type Decision, type Renew } from './decide.ts';
+import { backoffDelay, deadlineOf, hasChanged, retryTime } from './timing.ts';
 import { isLeased } from './waking.ts';
 
 /**
- * Sets a target's timer, and raises its events, from what is known of it. Every write of a target ends here, so stored times alone
- * decide when it is next tried, and planning a second time changes nothing.
+ * Sets a target's timers, and raises its events, from what is known of it. Every write of a target ends here, so
+ * stored times alone decide when it is next tried, and planning a second time changes nothing.
  */
 export function plan(target: Target, context: Context, now: number): Target {
   if (isLeased(target, now)) return target;
   const decision = decide(target, context, now);
-  const planned = schedule({ ...target, lease: undefined }, decision, context, now);
-  return announceTarget(planned, decision.action !== 'leave', setbackOf(planned, now), context, now);
+  const managed = decision.action !== 'leave';
+  const timers = {
+    ...target.timers,
+    renew: renewTime(target, decision, context, now),
+    ari: managed ? adviceTime(target, now) : undefined,
+  };
+  const planned = { ...(decision.action === 'renew' ? target : atRest(target)), lease: undefined, timers };
+  return announceTarget(planned, managed, setbackOf(planned, now), context, now);
 }
 
-function schedule(target: Target, decision: Decision, context: Context, now: number): Target {
-  if (decision.action !== 'renew') {
-    const timers = { ...target.timers, renew: decision.action === 'wait' ? decision.renewAt : undefined };
-    return { ...target, timers, request: undefined, attempt: undefined, setback: undefined, waitUntil: undefined };
-  }
+function atRest(target: Target): Target {
+  const rival = target.rival && { ...target.rival, open: false };
+  return { ...target, rival, request: undefined, attempt: undefined, setback: undefined, waiting: undefined };
+}
 
+function renewTime(target: Target, decision: Decision, context: Context, now: number): number | undefined {
+  if (decision.action !== 'renew') return decision.action === 'wait' ? decision.renewAt : undefined;
+  const { request, waiting } = target;
+  const revisions = revisionsOf(context, decision.wanted);
   const setback = setbackOf(target, now);
-  const requested = target.request?.tried === false;
-  const retryAt = setback ? retryTime(setback, basisOf(context, decision.wanted), requested) : 0;
-  const renew = Math.max(decision.renewAt, retryAt, target.waitUntil ?? 0);
+  const retryAt = setback ? retryTime(setback, revisions, request?.tried === false) : 0;
+  const waitUntil = waiting && !hasChanged(waiting.revisions, revisions) ? waiting.until : 0;
+  const time = Math.max(decision.renewAt, retryAt, waitUntil);
   // Releasing the brake starts a scan, which plans again.
-  return { ...target, timers: { ...target.timers, renew: context.paused && renew <= now ? undefined : renew } };
+  return context.paused && time <= now ? undefined : time;
 }
 
 /** An attempt that outlived its lease is a failure, though nobody was left to record it. */
 export function setbackOf(target: Target, now: number): Setback | undefined {
-  if (!target.attempt || isLeased(target, now)) return target.setback;
-  const { step, ...attempt } = target.attempt;
-  return { ...attempt, reason: 'WorkerLost', message: `The worker stopped without a word, at the ${step} step.` };
+  if (!target.attempt || isLeased(target, now)) return target.setback ?? rivalSetback(target);
+  const { step, attempts, nextAttemptAt, revisions } = target.attempt;
+  const message = `The worker stopped without a word, at the ${step} step.`;
+  return { reason: 'WorkerLost', message, attempts, nextAttemptAt, revisions };
+}
+
+/** The first time that our pair is undone it goes back at once. After that, putting it back waits longer each time. */
+function rivalSetback(target: Target): Setback | undefined {
+  if (!target.rival?.open || target.rival.count < 2) return undefined;
+  const { count, at, manager = 'Something' } = target.rival;
+  const message = `${manager} has undone certfleet's write ${count} times.`;
+  return {
+    reason: 'RivalWriter',
+    message,
+    attempts: count - 1,
+    nextAttemptAt: nextAttemptTime(target, count - 1, at),
+    revisions: {},
+  };
 }
 
 /** Counts an attempt before it starts, so that one which kills its worker backs off like any other. */
-export function beginAttempt(target: Target, revisions: Revisions, now: number): Target {
+export function beginAttempt(target: Target, { cause, wanted }: Renew, context: Context, now: number): Target {
   const setback = setbackOf(target, now);
   const attempts = (setback?.attempts ?? 0) + 1;
+  const backoff = {
+    attempts,
+    nextAttemptAt: nextAttemptTime(target, attempts, now),
+    revisions: revisionsOf(context, wanted),
+  };
   return {
     ...target,
     setback,
-    attempt: { step: 'read', attempts, nextAttemptAt: nextAttemptTime(target, attempts, now), revisions },
+    attempt: { ...backoff, startedAt: now, cause, caller: target.request?.by, step: 'read' },
     request: target.request && { ...target.request, tried: true },
-    waitUntil: undefined,
   };
 }
 
 export function nextAttemptTime(target: Target, attempts: number, now: number): number {
   const seed = `${target.cluster}/${target.namespace}/${target.secret}`;
-  return now + backoffDelay(attempts, deadlineOf(target.seen, now), now, seed);
+  return now + backoffDelay(attempts, deadlineOf(target, now), now, seed);
 }
 
-export function basisOf({ cluster, issuers }: Context, wanted: Wanted): Basis {
-  const revisions = Object.fromEntries([
+export function revisionsOf({ cluster, issuers }: Context, wanted: Wanted): Revisions {
+  return Object.fromEntries([
     [`cluster/${cluster.name}`, cluster.revision],
     ...wanted.issuers.map((name) => [`issuer/${name}`, issuers.get(name)?.revision]),
   ]) as Revisions;
-  return { revisions, accountUrl: issuers.get(wanted.issuers[0])?.accountUrl };
 }
 
 /** Folds a request into any that is pending, running, or was answered while this one was on its way. */
 export function requestRenewal(target: Target, by: string, receivedAt: number, now: number): Target {
   if (target.request?.tried === false || (target.delivered && target.delivered.at >= receivedAt)) return target;
   if (target.request && isLeased(target, now)) return target;
-  return {
-    ...target,
-    request: { at: receivedAt, by, tried: false, replacing: target.seen?.leaf?.fingerprint },
-    waitUntil: undefined,
-  };
+  const request = { at: receivedAt, by, tried: false, replacing: target.seen?.leaf?.fingerprint };
+  return { ...target, request, waiting: undefined };
 }

@@ -1,6 +1,7 @@
+import { scrub } from '../failure.ts';
 import { type PairBytes, readContents } from '../pki/contents.ts';
 import type { SecretName, Sighting, Target } from '../records.ts';
-import { HOUR } from '../time.ts';
+import { DAY, HOUR } from '../time.ts';
 import { type Markers, ownerOf } from './owners.ts';
 
 export interface SecretVersion extends SecretName {
@@ -12,6 +13,7 @@ export interface SecretVersion extends SecretName {
 export interface Secret extends SecretVersion, Markers {
   immutable: boolean;
   pair: PairBytes;
+  writer?: string;
 }
 
 export const INSTALLATION_ANNOTATION = 'certfleet/installation';
@@ -34,6 +36,7 @@ export function sight(secret: Secret, now: number): Sighting {
     },
     owner: ownerOf(secret),
     immutable: secret.immutable || undefined,
+    writer: secret.writer && scrub(secret.writer),
     ...readContents(secret.pair),
   };
 }
@@ -44,16 +47,38 @@ export function isSameVersion(seen: Sighting | undefined, version: Pick<Sighting
 
 /** Records a sighting. Seeing the certificate that was on its way completes that delivery, whoever sees it. */
 export function observe(target: Target, seen: Sighting): Target {
-  const observed = { ...target, unreadable: undefined, seen: isSameVersion(target.seen, seen) ? target.seen : seen };
+  if (isSameVersion(target.seen, seen)) return { ...target, unreadable: undefined };
+  const { delivering, rival } = target;
+  const observed = { ...target, unreadable: undefined, seen };
+  if (delivering && holds(seen, delivering.fingerprint)) {
+    const { fingerprint, issuer, replaces } = delivering;
+    const replaced = new Set(
+      [replaces, ...(target.replaced ?? [])].filter((old): old is string => !!old && old !== fingerprint),
+    );
+    return {
+      ...observed,
+      delivering: undefined,
+      delivered: { fingerprint, issuer, at: seen.at },
+      replaced: [...replaced].slice(0, 5),
+      rival: rival && { ...rival, open: false },
+      request: undefined,
+      setback: undefined,
+    };
+  }
   if (isOvertaken(target, seen)) observed.request = undefined;
-  if (!target.delivering || seen.defect || seen.leaf?.fingerprint !== target.delivering) return observed;
-  return {
-    ...observed,
-    delivering: undefined,
-    delivered: { fingerprint: target.delivering, at: seen.at },
-    request: undefined,
-    setback: undefined,
-  };
+  if (!isUndone(target, seen)) return observed;
+  const count = rival && seen.at - rival.at < 3 * DAY ? rival.count + 1 : 1;
+  return { ...observed, rival: { count, at: seen.at, manager: seen.writer, open: true } };
+}
+
+function holds(seen: Sighting | undefined, fingerprint: string): boolean {
+  return !seen?.defect && seen?.leaf?.fingerprint === fingerprint;
+}
+
+/** Our pair has given way to one that we replaced, or to none. Any other valid pair is simply adopted. */
+function isUndone({ seen: before, delivered, replaced = [] }: Target, { leaf, defect }: Sighting): boolean {
+  if (!delivered || !holds(before, delivered.fingerprint)) return false;
+  return !leaf || defect !== undefined || replaced.includes(leaf.fingerprint);
 }
 
 /**

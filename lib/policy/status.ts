@@ -2,7 +2,7 @@ import type { Cluster, Scan, Status, Summary, Target } from '../records.ts';
 import { DAY, HOUR, MINUTE, parseDuration } from '../time.ts';
 import { type Context, decide, type Decision } from './decide.ts';
 import { setbackOf } from './plan.ts';
-import { deadlineOf, isHopeless, isNearExpiry, renewalTime } from './timing.ts';
+import { expiryOf, isHopeless, isNearExpiry, renewalTime } from './timing.ts';
 import { hasCome, isLeased } from './waking.ts';
 
 /** No scan comes sooner than a tick. */
@@ -21,10 +21,12 @@ export function statusOf(target: Target, decision: Decision, stale: boolean, now
   if (hasCome(seen?.leaf?.notAfter, now)) return 'expired';
   if (stale) return 'stale';
   if (isFailing(target, decision, now)) return 'failing';
-  if (wanting && (request || isLeased(target, now) || (target.queuedUntil ?? 0) > now)) return 'renewing';
+  if (wanting && !target.waiting?.why && (request || isLeased(target, now) || (target.queuedUntil ?? 0) > now)) {
+    return 'renewing';
+  }
   if (seen?.defect) return 'invalid';
   // A certificate that someone else should have renewed by now is due too.
-  return wanting || (seen?.leaf && now >= renewalTime(seen.leaf)) ? 'due' : 'ok';
+  return wanting || (decision.action === 'leave' && seen?.leaf && now >= renewalTime(seen.leaf)) ? 'due' : 'ok';
 }
 
 function isFailing(target: Target, { action }: Decision, now: number): boolean {
@@ -33,7 +35,7 @@ function isFailing(target: Target, { action }: Decision, now: number): boolean {
 
 /** Still due after a quarter of the time that there was to renew it in: at least 15 minutes, and at most a day. */
 export function isOverdue({ seen }: Target, decision: Decision, now: number): boolean {
-  const deadline = deadlineOf(seen, now);
+  const deadline = expiryOf(seen, now);
   if (decision.action !== 'renew' || isHopeless(deadline, now)) return false;
   return now > decision.renewAt + Math.min(DAY, Math.max(15 * MINUTE, (deadline - decision.renewAt) / 4));
 }

@@ -1,21 +1,34 @@
 import type { Leaf } from '../pki/contents.ts';
 import { share } from '../pki/digest.ts';
-import type { Revisions, Setback, Sighting } from '../records.ts';
+import type { Advice, Revisions, Setback, Sighting, Target } from '../records.ts';
 import { DAY, HOUR, MINUTE } from '../time.ts';
+import { adviceOn } from './advice.ts';
 
 /** How far another machine's clock may run ahead of ours. */
 export const CLOCK_SKEW = 5 * MINUTE;
 
 /** The jitter is fixed per certificate. Drawing it afresh at each scan would pull every renewal to the earliest moment. */
-export function renewalTime({ fingerprint, notBefore, notAfter }: Leaf): number {
+export function renewalTime({ fingerprint, notBefore, notAfter }: Leaf, window?: Advice['window']): number {
   const lifetime = notAfter - notBefore;
+  // No advice may leave too little time to recover from a failure.
+  if (window) {
+    return Math.round(
+      Math.min(window.start + (window.end - window.start) * share(fingerprint), notAfter - lifetime / 10),
+    );
+  }
   const fraction = lifetime < 10 * DAY ? 1 / 2 : 2 / 3;
   return Math.round(notBefore + lifetime * (fraction - 0.03 * share(fingerprint)));
 }
 
 /** When a Secret stops being of use: at expiry, or as soon as it was seen without a working pair. */
-export function deadlineOf(seen: Sighting | undefined, now: number): number {
+export function expiryOf(seen: Sighting | undefined, now: number): number {
   return seen?.leaf && !seen.defect ? seen.leaf.notAfter : (seen?.at ?? now);
+}
+
+/** Expiry, or now once the CA's window has passed, as it has for a certificate that is revoked. */
+export function deadlineOf(target: Target, now: number): number {
+  const expiry = expiryOf(target.seen, now);
+  return (adviceOn(target)?.window?.end ?? Infinity) <= now ? Math.min(expiry, now) : expiry;
 }
 
 /** A week past its deadline a certificate is junk: it is tried only daily, and raises no alarm. */
@@ -34,16 +47,13 @@ export function backoffDelay(attempts: number, deadline: number, now: number, se
   return Math.round(Math.min(cap, Math.min(cap, MINUTE * 4 ** (attempts - 1)) * jitter));
 }
 
-/** The configuration that an attempt runs under. */
-export interface Basis {
-  revisions: Revisions;
-  accountUrl: string | undefined;
+/** An operator's request, or a change of configuration, skips our own wait but never the other side's. */
+export function retryTime(setback: Setback, revisions: Revisions, requested: boolean): number {
+  const excused = requested || hasChanged(setback.revisions, revisions);
+  return Math.max(excused ? 0 : setback.nextAttemptAt, setback.notBefore ?? 0);
 }
 
-/** An operator's request, or a change of configuration, skips our own wait but never the other side's. */
-export function retryTime(setback: Setback, { revisions, accountUrl }: Basis, requested: boolean): number {
-  // Only what the failure ran under counts: a tenant can bring in another issuer by annotation.
-  const changed = Object.entries(setback.revisions).some(([name, old]) => (revisions[name] ?? old) !== old);
-  const binding = (setback.accountUrl ?? accountUrl) === accountUrl;
-  return Math.max(requested || changed ? 0 : setback.nextAttemptAt, (binding && setback.notBefore) || 0);
+/** Only what the attempt ran under counts: a tenant can bring in another issuer by annotation. */
+export function hasChanged(before: Revisions, now: Revisions): boolean {
+  return Object.entries(before).some(([name, revision]) => (now[name] ?? revision) !== revision);
 }

@@ -3,15 +3,15 @@ import { errorFields, toFailure } from '../failure.ts';
 import type { Context } from '../policy/decide.ts';
 import { nextAttemptTime, plan } from '../policy/plan.ts';
 import type { Services } from '../ports.ts';
-import type { Setback, Step, Target } from '../records.ts';
-import { SECOND, timestamp } from '../time.ts';
+import type { AttemptRecord, HistoryEntry, Step, Target } from '../records.ts';
+import { timestamp } from '../time.ts';
+import { remember } from './history.ts';
 import { type Lease, LeaseLost } from './lease.ts';
-import { abandonLineage } from './tidy.ts';
+import type { Supply } from './supply.ts';
+import { abandon } from './tidy.ts';
 
-export type Outcome =
-  | { kind: 'renewed'; cause: string }
-  | { kind: 'needless' | 'busy' | 'gone' }
-  | { kind: 'failed'; setback: Setback; error?: unknown };
+/** `restored` is the delivery of a certificate that the Secret has had before. */
+export type Outcome = { kind: 'renewed' | 'restored' | 'needless' | 'gone' } | Exclude<Supply, { kind: 'ready' }>;
 
 export interface Attempt {
   services: Services;
@@ -24,9 +24,13 @@ export interface Attempt {
 
 /** What the attempt has learned, laid over whatever a scan or the API has written meanwhile. */
 function merge({ target }: Attempt, stored: Target): Target {
-  const { seen, delivering, delivered } = target;
-  const merged = { ...stored, seen, unreadable: undefined, delivering, delivered };
-  const answered = delivered && delivered.at >= (stored.request?.at ?? 0) && delivered.at !== stored.delivered?.at;
+  const { seen, delivering, delivered, replaced, rival } = target;
+  const merged = { ...stored, seen, unreadable: undefined, delivering, delivered, replaced, rival };
+  // This attempt has answered the request that it began with, and any that came before its write.
+  const answered =
+    !target.request &&
+    stored.request &&
+    stored.request.at <= Math.max(delivered?.at ?? 0, stored.attempt?.startedAt ?? 0);
   return answered ? { ...merged, request: undefined } : merged;
 }
 
@@ -38,42 +42,77 @@ export function save(attempt: Attempt, step: Step): Promise<void> {
 }
 
 export function failed({ services, lease, target }: Attempt, error: unknown): Outcome {
-  const { attempt } = lease.row.value;
-  if (error instanceof LeaseLost || !attempt) throw error;
+  if (error instanceof LeaseLost) throw error;
   const { code: reason, message, notBefore } = toFailure(error);
-  const { attempts, revisions } = attempt;
+  const { attempts, revisions } = recordOf(lease);
   const nextAttemptAt = Math.max(nextAttemptTime(target, attempts, services.clock.now()), notBefore ?? 0);
   return { kind: 'failed', setback: { reason, message, attempts, nextAttemptAt, notBefore, revisions }, error };
 }
 
-/** Records the outcome, and writes the attempt's one line in the log. */
+/** Records the outcome in the history, the target and the log, which gets one line for it. */
 export async function finish(attempt: Attempt, outcome: Outcome): Promise<void> {
   const { services, lease, context, target, urgent } = attempt;
-  const { clock, log } = services;
-  const subject = { cluster: target.cluster, namespace: target.namespace, secret: target.secret };
+  const { clock } = services;
+  const record = recordOf(lease);
+  const waitedFor = lease.row.value.waiting?.why?.reason;
   if (outcome.kind === 'gone') {
-    await abandonLineage(services, lease.row.key);
+    await abandon(services, lease.row.key);
     await lease.remove();
-    return log.info('Forgot a Secret that no longer exists', subject);
+    return report(attempt, record, outcome);
   }
 
+  const entry = entryOf(record, outcome, target);
+  if (entry) await remember(services, lease.row.key, entry);
   await lease.release((stored) => {
-    const next: Target = { ...merge(attempt, stored), attempt: undefined };
-    if (outcome.kind === 'renewed') next.setback = undefined;
+    const next: Target = { ...merge(attempt, stored), attempt: undefined, waiting: undefined };
+    if (outcome.kind === 'renewed' || outcome.kind === 'restored') next.setback = undefined;
     if (outcome.kind === 'failed') next.setback = outcome.setback;
-    if (outcome.kind === 'busy') next.waitUntil = clock.now() + 5 * SECOND;
+    if (outcome.kind === 'waiting') next.waiting = { ...outcome.wait, revisions: record.revisions };
     // A request that only waited has not had its try.
     if (urgent && next.request && outcome.kind !== 'failed') next.request = { ...next.request, tried: false };
     return plan(next, context, clock.now());
   });
+  if (outcome.kind !== 'waiting' || outcome.wait.why?.reason !== waitedFor) report(attempt, record, outcome);
+}
 
-  if (outcome.kind === 'renewed') {
-    const { serial, notAfter } = target.seen?.leaf ?? {};
-    log.info('Renewed a certificate', { ...subject, cause: outcome.cause, serial, notAfter: timestamp(notAfter) });
-  } else if (outcome.kind === 'failed') {
+export function lostEntry({ startedAt, cause, caller, step }: AttemptRecord): HistoryEntry {
+  return { startedAt, cause, caller, step, outcome: 'lost' };
+}
+
+function entryOf(record: AttemptRecord, outcome: Outcome, { seen, delivered }: Target): HistoryEntry | undefined {
+  if (outcome.kind === 'failed') {
+    const { reason, message } = outcome.setback;
+    return { ...lostEntry(record), outcome: 'failed', reason, message };
+  }
+  if (outcome.kind !== 'renewed' && outcome.kind !== 'restored') return undefined;
+  return { ...lostEntry(record), outcome: outcome.kind, serial: seen?.leaf?.serial, issuer: delivered?.issuer };
+}
+
+function report({ services: { log }, target }: Attempt, { cause }: AttemptRecord, outcome: Outcome): void {
+  const { cluster, namespace, secret, seen, delivered, rival } = target;
+  const subject = { cluster, namespace, secret, cause };
+  const written = {
+    ...subject,
+    issuer: delivered?.issuer,
+    serial: seen?.leaf?.serial,
+    notAfter: timestamp(seen?.leaf?.notAfter),
+  };
+  if (outcome.kind === 'gone') log.info('Forgot a Secret that no longer exists', subject);
+  if (outcome.kind === 'renewed') log.info('Renewed a certificate', written);
+  if (outcome.kind === 'restored') log.warn('Put a certificate back', { ...written, rival: rival?.manager });
+  if (outcome.kind === 'waiting' && outcome.wait.why) {
+    const { until, why } = outcome.wait;
+    log.info('A renewal is waiting', { ...subject, reason: why.reason, detail: why.message, until: timestamp(until) });
+  }
+  if (outcome.kind === 'failed') {
     const { reason, message: detail, attempts, nextAttemptAt } = outcome.setback;
     const fields = { reason, detail, ...(outcome.error !== undefined && errorFields(outcome.error)) };
     const level = reason === 'Internal' ? 'error' : 'warn';
     log[level]('A renewal failed', { ...subject, ...fields, attempts, nextAttemptAt: timestamp(nextAttemptAt) });
   }
+}
+
+/** It is written with the lease, and removed only with it. */
+function recordOf(lease: Lease<'target'>): AttemptRecord {
+  return lease.row.value.attempt as AttemptRecord;
 }

@@ -1,6 +1,6 @@
 import { keys } from '../keys.ts';
 import type { Context } from '../policy/decide.ts';
-import { basisOf } from '../policy/plan.ts';
+import { revisionsOf } from '../policy/plan.ts';
 import type { Services } from '../ports.ts';
 import type { Cluster, Issuer, Scan, Wanted } from '../records.ts';
 import { isSame, listAll } from './rows.ts';
@@ -31,5 +31,5 @@ export async function loadContext(services: Services, name: string, id: string):
 }
 
 export function isSameContext(left: Context, right: Context, wanted: Wanted): boolean {
-  return left.paused === right.paused && isSame(basisOf(left, wanted), basisOf(right, wanted));
+  return left.paused === right.paused && isSame(revisionsOf(left, wanted), revisionsOf(right, wanted));
 }

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { keys } from '../keys.ts';
+import { rankOf } from '../policy/priority.ts';
 import { hasCome, wakeTime } from '../policy/waking.ts';
 import type { Lane, Row, Services } from '../ports.ts';
 import type { Cluster, WorkKind } from '../records.ts';
@@ -8,25 +9,30 @@ import { LEASE } from './lease.ts';
 import { update } from './rows.ts';
 
 /** What is due beyond this waits in the table, where the most urgent can still go first. */
-export const MOST_IN_FLIGHT = 1000;
+const MOST_IN_FLIGHT = 1000;
+/** The room that is kept for first tries. */
+export const RESERVE = 250;
 
 export async function roomIn(services: Services, lane: Lane): Promise<number> {
   return Math.max(0, MOST_IN_FLIGHT - (await services.queues[lane].backlog()));
 }
 
 /**
- * Queues those records whose time has come, and gives their number. Each is claimed by a write first, so that only
+ * Queues those records whose time has come. Each is claimed by a write first, so that only
  * one sender wins. The claim lapses, so a message that is lost, or never sent, is sent again.
  */
-export async function dispatch(services: Services, lane: Lane, rows: Row<WorkKind>[]): Promise<number> {
+export async function dispatch(services: Services, lane: Lane, rows: Row<WorkKind>[]): Promise<void> {
   const { store, queues, clock } = services;
   const claim = async ({ key, value, version }: Row<WorkKind>): Promise<Row<WorkKind> | undefined> => {
     const now = clock.now();
     return hasCome(wakeTime(value), now) ? store.put(key, { ...value, queuedUntil: now + LEASE }, version) : undefined;
   };
   const claimed = (await pMap(rows, claim, { concurrency: 16 })).filter((row) => row !== undefined);
-  await queues[lane].send(claimed.map(({ key }) => key));
-  return claimed.length;
+  // All of the fleet's retries are one group, and its chores another, so that neither can crowd out first tries.
+  for (const rank of ['first', 'retry', 'chore'] as const) {
+    const ranked = claimed.filter((row) => rankOf(row, clock.now()) === rank).map(({ key }) => key);
+    if (ranked.length > 0) await queues[lane].send(ranked, rank === 'first' ? undefined : rank);
+  }
 }
 
 /** Makes a cluster's scan due now. If one is running, another follows it at the next tick. */

@@ -9,7 +9,7 @@ import type { Target } from '../records.ts';
 import { publish } from './publish.ts';
 import { listAll, update } from './rows.ts';
 import { type Finding, nameOf, withFinding } from './survey.ts';
-import { abandonLineage } from './tidy.ts';
+import { abandon } from './tidy.ts';
 
 /** One cluster's targets, as a scan loads and updates them. */
 export interface Inventory {
@@ -38,7 +38,7 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     const loaded = rows.get(nameOf(finding));
     if ('gone' in finding) {
       if (!loaded || loaded.value.outbox || isLeased(loaded.value, clock.now())) return;
-      await abandonLineage(services, key);
+      await abandon(services, key);
       if (await store.delete(loaded)) rows.delete(key.name);
       return;
     }

@@ -1,19 +1,20 @@
-import { Failure, toFailure } from '../failure.ts';
-import { keys, lineageIdOf } from '../keys.ts';
+import { Failure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
+import { adviceOn, isInWindow } from '../policy/advice.ts';
 import type { Context, Renew } from '../policy/decide.ts';
-import { checkPair, earlyReissuesWith, reissueTime, storedAnswer } from '../policy/issuance.ts';
-import { basisOf, nextAttemptTime } from '../policy/plan.ts';
-import { retryTime } from '../policy/timing.ts';
+import { checkPair, earlyReissuesWith, lastIssuedAt, predecessorOf } from '../policy/issuance.ts';
+import { sameNames } from '../policy/names.ts';
+import { deadlineOf } from '../policy/timing.ts';
 import type { Services } from '../ports.ts';
-import type { Issuer, Key, Lineage, Setback, Step, Target } from '../records.ts';
-import { HOUR, MINUTE } from '../time.ts';
+import type { Issuer, Key, Step, Target } from '../records.ts';
+import { type Application, type Budget, openBudget } from './budget.ts';
 import { authority } from './clients.ts';
-import { type Lease, LeaseLost, withLease } from './lease.ts';
+import type { Lease } from './lease.ts';
+import { Deferred } from './limits.ts';
 import { withOrderLock } from './order-lock.ts';
 import { runOrder } from './order.ts';
-import { loadPair, storePair } from './pairs.ts';
-import { withdraw } from './proofs.ts';
+import { passOutage } from './outage.ts';
+import { storePair } from './pairs.ts';
 
 /** A target's need for a certificate. */
 export interface Need {
@@ -28,98 +29,69 @@ export interface Need {
   stillStands: () => Promise<boolean>;
 }
 
-export type Supply =
-  | { outcome: 'ready'; pair: PairBytes }
-  | { outcome: 'busy' }
-  /** `error` is set when this very attempt failed, and not when it met an earlier failure's wait. */
-  | { outcome: 'failed'; setback: Setback; error?: unknown };
-
-/** Gets a pair for the target: the one that its lineage already holds if that will do, or else a new one. */
-export async function supply(services: Services, need: Need, signal: AbortSignal): Promise<Supply> {
-  const { clock } = services;
-  const begin = (value: Lineage | undefined): Lineage => ({
-    members: [need.key],
-    proofs: [],
-    earlyReissues: [],
-    ...value,
-    // Set first, so that whatever a dead worker leaves is tidied.
-    timers: { ...value?.timers, tidy: clock.now() + HOUR },
-  });
-  const supplied = await withLease(services, keys.lineage(lineageIdOf(need.key)), begin, signal, async (lineage) => {
-    const result = (await withoutOrdering(services, need, lineage)) ?? (await order(services, need, lineage));
-    const left = await withdraw(services, need.context.issuers, lineage.row.value.proofs);
-    const tidy = clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR);
-    await lineage.release((value) => ({ ...value, proofs: left, timers: { ...value.timers, tidy } }));
-    return result;
-  });
-  return supplied ?? { outcome: 'busy' };
+export interface Issuing {
+  services: Services;
+  need: Need;
+  lineage: Lease<'lineage'>;
+  issuer: Issuer;
 }
 
-async function withoutOrdering(services: Services, need: Need, { row }: Lease<'lineage'>): Promise<Supply | undefined> {
-  const { target, decision, context, urgent } = need;
-  const now = services.clock.now();
-  const stored = storedAnswer(row.value, target, decision, now);
-  const pair = stored && (await loadPair(services, row.key.group, stored.fingerprint));
-  if (pair) return { outcome: 'ready', pair };
-
-  const basis = basisOf(context, decision.wanted);
-  const { revisions } = basis;
-  const { setback, earlyReissues } = row.value;
-  if (setback && retryTime(setback, basis, urgent) > now) {
-    return { outcome: 'failed', setback: { ...setback, revisions } };
-  }
-  const nextAttemptAt = decision.cause === 'Requested' ? 0 : reissueTime(row.value, now);
-  if (nextAttemptAt <= now) return undefined;
-  const attempts = earlyReissues.length;
-  const message = `The certificate has been reissued early ${attempts} times in a day, so the next one waits.`;
-  return { outcome: 'failed', setback: { reason: 'ReissueLoop', message, attempts, nextAttemptAt, revisions } };
+/** Gets a new certificate from one issuer, within its limits. Undefined if another order for the names is in the way. */
+export async function issue(issuing: Issuing): Promise<PairBytes | undefined> {
+  const { services, need, lineage, issuer } = issuing;
+  return withOrderLock(
+    services,
+    issuer.accountUrl,
+    need.decision.wanted.names,
+    lineage.signal,
+    async (signal, waited) => {
+      if (waited && !(await need.stillStands())) return undefined;
+      const budget = await openBudget(services, applicationOf(issuing));
+      const passage = await passOutage(services, issuer, { witness: !lineage.row.value.setback, urgent: need.urgent });
+      try {
+        const pair = await obtain(issuing, budget, signal);
+        await passage.answered();
+        return pair;
+      } catch (error) {
+        if (!(error instanceof Failure || error instanceof Deferred)) throw error;
+        await budget.failed(error instanceof Failure ? error : undefined);
+        if (error instanceof Failure && error.code === 'CaUnavailable') await passage.failed(error);
+        else if (error instanceof Failure && /^(?:Ca|Dns|Validation)/.test(error.code)) await passage.answered();
+        throw error;
+      }
+    },
+  );
 }
 
-async function order(services: Services, need: Need, lineage: Lease<'lineage'>): Promise<Supply> {
-  const { context, decision, target } = need;
-  const issuer = context.issuers.get(decision.wanted.issuers[0]) as Issuer;
-  try {
-    const pair = await withOrderLock(
-      services,
-      issuer.accountUrl,
-      decision.wanted.names,
-      lineage.signal,
-      async (signal, waited) =>
-        waited && !(await need.stillStands()) ? undefined : issue(services, need, lineage, issuer, signal),
-    );
-    return pair ? { outcome: 'ready', pair } : { outcome: 'busy' };
-  } catch (error) {
-    if (error instanceof LeaseLost) throw error;
-    const { code: reason, message, notBefore } = toFailure(error);
-    const attempts = (lineage.row.value.setback?.attempts ?? 0) + 1;
-    const nextAttemptAt = Math.max(nextAttemptTime(target, attempts, services.clock.now()), notBefore ?? 0);
-    const setback = {
-      reason,
-      message,
-      attempts,
-      nextAttemptAt,
-      notBefore,
-      ...basisOf(context, decision.wanted),
-    };
-    // An order that the CA has refused to go on with would be refused again.
-    await lineage.save((value) => ({ ...value, setback, order: reason === 'CaRefused' ? undefined : value.order }));
-    return { outcome: 'failed', setback, error };
-  }
-}
-
-async function issue(
-  services: Services,
-  need: Need,
-  lineage: Lease<'lineage'>,
-  issuer: Issuer,
+async function obtain(
+  { services, need, lineage, issuer }: Issuing,
+  budget: Budget,
   signal: AbortSignal,
 ): Promise<PairBytes> {
-  const { wanted, cause } = need.decision;
-  await need.reach('order');
+  const { clock } = services;
+  const { target, decision, reach } = need;
+  const { wanted, cause } = decision;
+  await reach('order');
   const ca = await authority(services, issuer.settings, issuer.accountUrl);
-  const pair = await runOrder({ services, lineage, issuer, ca, wanted, reach: need.reach, signal });
+  const predecessor = predecessorOf(lineage.row.value, wanted, issuer.accountUrl, clock.now());
+  const reserve = (replacing: boolean): Promise<void> =>
+    budget.reserve({
+      inWindow: replacing && predecessor !== undefined && isInWindow(adviceOn(target), predecessor, clock.now()),
+    });
+  const pair = await runOrder({
+    services,
+    lineage,
+    issuer,
+    ca,
+    wanted,
+    replaces: predecessor?.renewalId,
+    reserve,
+    reach,
+    signal,
+  });
+  await budget.issued();
 
-  const now = services.clock.now();
+  const now = clock.now();
   const leaf = checkPair(pair, wanted.names, now);
   if (typeof leaf === 'string') {
     await lineage.save((value) => ({ ...value, order: undefined }));
@@ -128,10 +100,26 @@ async function issue(
   await storePair(services, lineage.row.key.group, leaf.fingerprint, pair, issuer.accountUrl);
   await lineage.save((value) => ({
     ...value,
-    current: { leaf, issuer: issuer.name, obtainedAt: now },
+    current: { leaf, issuer: issuer.name, accountUrl: issuer.accountUrl, obtainedAt: now },
     order: undefined,
     setback: undefined,
     earlyReissues: cause === 'Requested' ? value.earlyReissues : earlyReissuesWith(value, now),
   }));
   return pair;
+}
+
+function applicationOf({ services, need, lineage, issuer }: Issuing): Application {
+  const { key, target, decision } = need;
+  const { names, maxNewPerWeek: count } = decision.wanted;
+  const { current, setback } = lineage.row.value;
+  const isNew = !current || !sameNames(current.leaf.names, names);
+  return {
+    id: lineage.row.key.group,
+    // One that keeps failing would head the line for ever, its deadline being long past.
+    deadline: (setback?.attempts ?? 0) >= 3 ? Number.MAX_SAFE_INTEGER : deadlineOf(target, services.clock.now()),
+    issuer,
+    names,
+    issuedAt: lastIssuedAt(lineage.row.value, target, issuer, names),
+    allowance: count !== undefined && isNew ? { tenant: `${key.group}/${target.namespace}`, count } : undefined,
+  };
 }

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { Failure } from '../failure.ts';
+import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { generateKey } from '../pki/private-keys.ts';
 import { canResume } from '../policy/issuance.ts';
@@ -17,6 +17,9 @@ export interface OrderRun {
   issuer: Issuer;
   ca: CertificateAuthority;
   wanted: Wanted;
+  replaces: string | undefined;
+  /** Throws unless the CA's limits have room for a new order, with or without `replaces`. */
+  reserve: (replacing: boolean) => Promise<void>;
   /** Records progress, and throws if the work is no longer ours. */
   reach: (step: Step) => Promise<void>;
   signal: AbortSignal;
@@ -32,6 +35,7 @@ export async function runOrder(run: OrderRun): Promise<PairBytes> {
   if (order.status === 'pending') order = await validate(run, order);
   if (order.status === 'ready') {
     await run.reach('finalize');
+    await run.lineage.save((value) => ({ ...value, order: value.order && { ...value.order, finalizing: true } }));
     order = await ca.finalize(order, wanted.names, key, signal);
   }
   order = await waitWhile(run, order, 'processing');
@@ -51,12 +55,18 @@ interface Placed {
   key: string;
 }
 
-async function place({ services, lineage, issuer, ca, wanted, signal }: OrderRun): Promise<Placed> {
+async function place({ services, lineage, issuer, ca, wanted, replaces, reserve, signal }: OrderRun): Promise<Placed> {
+  await reserve(true);
   const { names, keyKind } = wanted;
   const key = await generateKey(keyKind);
   // Sealing comes first: an order whose key could not be kept would be wasted.
   const sealed = await sealKey(services, key, key);
-  const order = await ca.createOrder(names, signal);
+  const order = await ca.createOrder(names, signal, replaces).catch(async (error: unknown) => {
+    // CAs refuse `replaces` in many ways, Pebble even with a 500. It is no reason to go without a certificate.
+    if (!replaces || !isFailure(error, 'CaRefused', 'CaUnavailable') || error.notBefore) throw error;
+    await reserve(false);
+    return ca.createOrder(names, signal);
+  });
   const stored = {
     url: order.url,
     accountUrl: issuer.accountUrl,

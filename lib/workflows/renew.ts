@@ -2,60 +2,76 @@ import { Failure } from '../failure.ts';
 import { keys, lineageIdOf } from '../keys.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
-import { decide, type Renew } from '../policy/decide.ts';
+import { type Context, decide, type Renew } from '../policy/decide.ts';
 import { checkPair } from '../policy/issuance.ts';
-import { basisOf, beginAttempt, plan } from '../policy/plan.ts';
+import { beginAttempt, plan } from '../policy/plan.ts';
 import { INSTALLATION_ANNOTATION, observe, type Secret, sight } from '../policy/sighting.ts';
 import { hasCome } from '../policy/waking.ts';
 import type { ClusterClient, Row, Services } from '../ports.ts';
 import type { Step, Target } from '../records.ts';
 import { MINUTE } from '../time.ts';
-import { type Attempt, failed, finish, type Outcome, save } from './attempt.ts';
+import { type Attempt, failed, finish, lostEntry, type Outcome, save } from './attempt.ts';
 import { clusterClient } from './clients.ts';
+import { consult } from './consult.ts';
 import { isSameContext, loadContext } from './context.ts';
 import { recountSoon } from './dispatch.ts';
-import { supply } from './issue.ts';
+import { remember } from './history.ts';
 import { withLease } from './lease.ts';
 import { storePair } from './pairs.ts';
 import { publish } from './publish.ts';
 import { update } from './rows.ts';
-import { abandonLineage } from './tidy.ts';
+import { supply } from './supply.ts';
+import { abandon } from './tidy.ts';
 
 /** How many times an attempt reads and decides again after finding that the Secret has changed under it. */
 const MOST_ROUNDS = 5;
 
-/** Makes one Secret hold a good certificate, if its time has come. A repeated or early call does nothing. */
-export async function renewTarget(services: Services, row: Row<'target'>, signal: AbortSignal): Promise<void> {
+/** Runs those of a target's tasks whose time has come. A repeated or early call does nothing. */
+export async function attendTarget(services: Services, found: Row<'target'>, signal: AbortSignal): Promise<void> {
   const { store, clock } = services;
-  const context = await loadContext(services, row.value.cluster, row.key.group);
+  const { key, value } = found;
+  const context = await loadContext(services, value.cluster, key.group);
   if (!context) {
-    await abandonLineage(services, row.key, MINUTE);
-    await store.delete(row);
+    await abandon(services, key, MINUTE);
+    await store.delete(found);
     return;
   }
 
-  let urgent = false;
+  const row = hasCome(plan(value, context, clock.now()).timers.ari, clock.now())
+    ? await consult(services, found, context, signal)
+    : found;
+  const ran = row && (await attemptRenewal(services, row, context, signal));
+  const wrote = ran === 'renewed' || ran === 'restored';
+  if (wrote || ran === 'failed') await recountSoon(services, key.group);
+  if (wrote || ran === 'gone') return;
+
+  // A scan passes over a target that is leased or queued, so a change of settings meanwhile is ours to apply.
+  const latest = (await loadContext(services, value.cluster, key.group)) ?? context;
+  await update(store, key, (stored) => {
+    return stored && { ...plan(stored, latest, clock.now()), queuedUntil: ran ? stored.queuedUntil : undefined };
+  });
+}
+
+function attemptRenewal(
+  services: Services,
+  row: Row<'target'>,
+  context: Context,
+  signal: AbortSignal,
+): Promise<Outcome['kind'] | undefined> {
+  let before: Target | undefined;
   const begin = (stored: Target | undefined): Target | undefined => {
-    const now = clock.now();
-    const target = stored && plan(stored, context, now);
-    if (!target || !hasCome(target.timers.renew, now)) return undefined;
-    urgent = target.request?.tried === false;
-    return beginAttempt(target, basisOf(context, (decide(target, context, now) as Renew).wanted).revisions, now);
+    const now = services.clock.now();
+    before = stored && plan(stored, context, now);
+    if (!before || !hasCome(before.timers.renew, now)) return undefined;
+    return beginAttempt(before, decide(before, context, now) as Renew, context, now);
   };
-  const ran = await withLease(services, row, begin, signal, async (lease) => {
-    const attempt = { services, lease, context, urgent, target: lease.row.value };
+  return withLease(services, row, begin, signal, async (lease) => {
+    if (before?.attempt) await remember(services, row.key, lostEntry(before.attempt));
+    const attempt = { services, lease, context, urgent: before?.request?.tried === false, target: lease.row.value };
     const outcome = await run(attempt).catch((error: unknown) => failed(attempt, error));
     await finish(attempt, outcome);
     if (outcome.kind !== 'gone') await publish(services, [lease.row]);
     return outcome.kind;
-  });
-  if (ran === 'renewed' || ran === 'failed') await recountSoon(services, row.key.group);
-  if (ran === 'renewed' || ran === 'gone') return;
-
-  // A scan passes over a target that is leased or queued, so a change of settings meanwhile is ours to apply.
-  const latest = (await loadContext(services, row.value.cluster, row.key.group)) ?? context;
-  await update(store, row.key, (value) => {
-    return value && { ...plan(value, latest, clock.now()), queuedUntil: ran ? value.queuedUntil : undefined };
   });
 }
 
@@ -100,8 +116,7 @@ async function renew(
     return isSameContext(attempt.context, context, decision.wanted);
   };
   const supplied = await supply(services, { key, target, decision, context, urgent, reach, stillStands }, lease.signal);
-  if (supplied.outcome === 'busy') return { kind: 'busy' };
-  if (supplied.outcome === 'failed') return { ...supplied, kind: 'failed' };
+  if (supplied.kind !== 'ready') return supplied;
 
   // An order can take minutes. The brake, the rules or the cluster itself may have changed in that time.
   if (!(await stillStands())) return undefined;
@@ -111,7 +126,9 @@ async function renew(
     throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
   }
   await keepReplaced(attempt, secret.pair);
-  attempt.target = { ...attempt.target, delivering: leaf.fingerprint };
+  const { fingerprint } = leaf;
+  const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
+  attempt.target = { ...target, delivering: { fingerprint, issuer: supplied.issuer, replaces } };
   await save(attempt, 'deliver');
   const written = await cluster.write(secret, { pair: supplied.pair, annotations }, lease.signal);
   if (!written) return undefined;
@@ -119,7 +136,7 @@ async function renew(
   if (attempt.target.delivering) {
     throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
   }
-  return { kind: 'renewed', cause: decision.cause };
+  return { kind: target.delivered?.fingerprint === fingerprint ? 'restored' : 'renewed' };
 }
 
 async function keepReplaced({ services, lease, target: { seen } }: Attempt, pair: PairBytes): Promise<void> {

@@ -2,21 +2,21 @@ import pMap from 'p-map';
 import { errorFields, toFailure } from '../failure.ts';
 import { announceScan } from '../policy/announce.ts';
 import type { Context } from '../policy/decide.ts';
+import { choose } from '../policy/priority.ts';
 import { scanInterval, summarize } from '../policy/status.ts';
-import { deadlineOf } from '../policy/timing.ts';
 import { hasCome, wakeTime } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Scan } from '../records.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { clusterClient } from './clients.ts';
 import { loadContext } from './context.ts';
-import { dispatch, roomIn } from './dispatch.ts';
+import { dispatch, RESERVE, roomIn } from './dispatch.ts';
 import { type Inventory, loadInventory } from './inventory.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
 import { publish } from './publish.ts';
 import { listAll } from './rows.ts';
 import { survey } from './survey.ts';
-import { abandonLineage } from './tidy.ts';
+import { abandon } from './tidy.ts';
 
 /** A scan that fails, or dies, is tried again after this long at most. */
 const RETRY = 5 * MINUTE;
@@ -115,12 +115,10 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
 
 async function queueDue(services: Services, { rows }: Inventory): Promise<void> {
   const now = services.clock.now();
-  const due = [...rows.values()]
-    .filter(({ value }) => hasCome(wakeTime(value), now))
-    .sort((a, b) => deadlineOf(a.value.seen, now) - deadlineOf(b.value.seen, now));
-  if (due.length === 0) return;
-  const room = due.length <= FAIR_SHARE ? FAIR_SHARE : Math.max(FAIR_SHARE, await roomIn(services, 'renewal'));
-  await dispatch(services, 'renewal', due.slice(0, room));
+  const due = [...rows.values()].filter(({ value }) => hasCome(wakeTime(value), now));
+  const room = due.length > FAIR_SHARE ? await roomIn(services, 'renewal') : 0;
+  const chosen = room > RESERVE + FAIR_SHARE ? choose(due, room, RESERVE, now) : choose(due, FAIR_SHARE, 0, now);
+  await dispatch(services, 'renewal', chosen);
 }
 
 /** The cluster has been removed: its inventory and keys go, and last of all the record that says to remove them. */
@@ -128,7 +126,7 @@ async function purge(services: Services, lease: Lease<'scan'>): Promise<void> {
   const { store, log } = services;
   const { key, value } = lease.row;
   const remove = async (row: Row<'target'>): Promise<void> => {
-    await abandonLineage(services, row.key, MINUTE);
+    await abandon(services, row.key, MINUTE);
     await store.delete(row);
   };
   for (;;) {

@@ -5,6 +5,7 @@ import type { Row, Services } from '../ports.ts';
 import type { Key, Lineage } from '../records.ts';
 import { DAY, HOUR } from '../time.ts';
 import { loadFleet } from './context.ts';
+import { forgetHistory } from './history.ts';
 import { withLease } from './lease.ts';
 import { withdraw } from './proofs.ts';
 import { listAll, update } from './rows.ts';
@@ -12,8 +13,9 @@ import { listAll, update } from './rows.ts';
 /** Long enough for a Secret that is deleted and made again to get its certificate back without an order. */
 const GRACE = 7 * DAY;
 
-/** Called when a target is forgotten. Its keys go once `grace` has passed, unless it has come back by then. */
-export async function abandonLineage(services: Services, target: Key<'target'>, grace = GRACE): Promise<void> {
+/** Called when a target is forgotten. Its history goes now, and its keys after `grace` unless it has come back by then. */
+export async function abandon(services: Services, target: Key<'target'>, grace = GRACE): Promise<void> {
+  await forgetHistory(services, target);
   const discard = services.clock.now() + grace;
   const key = keys.lineage(lineageIdOf(target));
   await update(services.store, key, (value) => value && { ...value, timers: { ...value.timers, discard } });

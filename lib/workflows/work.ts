@@ -3,8 +3,9 @@ import { isLeased } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Key, WorkKind } from '../records.ts';
 import { LeaseLost } from './lease.ts';
+import { expireLimit } from './limits.ts';
 import { publish } from './publish.ts';
-import { renewTarget } from './renew.ts';
+import { attendTarget } from './renew.ts';
 import { scanCluster } from './scan.ts';
 import { tidyLineage } from './tidy.ts';
 
@@ -49,7 +50,9 @@ function run(services: Services, row: Row<WorkKind>, signal: AbortSignal): Promi
     case 'scan':
       return scanCluster(services, row as Row<'scan'>, signal);
     case 'target':
-      return renewTarget(services, row as Row<'target'>, signal);
+      return attendTarget(services, row as Row<'target'>, signal);
+    case 'limit':
+      return expireLimit(services, row as Row<'limit'>);
     case 'lineage':
       return tidyLineage(services, row as Row<'lineage'>, signal);
   }

@@ -37,7 +37,7 @@ describe('plan', () => {
     );
   });
 
-  it("lets a request or a change of settings skip our backoff, but not a CA's Retry-After", () => {
+  it("lets a request or a change of settings skip our backoff, but not a cluster's Retry-After", () => {
     for (const [notBefore, latest] of [
       [undefined, NOW],
       [NOW + MINUTE, NOW + MINUTE],
@@ -49,7 +49,12 @@ describe('plan', () => {
   });
 
   it('counts an attempt that never reports back, with its step, and spends the request on it (P2)', () => {
-    const begun = beginAttempt(requestRenewal(aTarget({}, { setback }), 'me', NOW, NOW), revisions, NOW);
+    const begun = beginAttempt(
+      requestRenewal(aTarget({}, { setback }), 'me', NOW, NOW),
+      decide(aTarget(), aContext(), NOW),
+      aContext(),
+      NOW,
+    );
     expect(setbackOf({ ...begun, lease: { owner: 'w', until: NOW + 1 } }, NOW)).toEqual(setback);
     expect(setbackOf(begun, NOW)).toMatchObject({
       reason: 'WorkerLost',

@@ -65,7 +65,7 @@ describe('backoff', () => {
         fc.boolean(),
         (nextAttemptAt, notBefore, revision, requested) => {
           expect(
-            retryTime({ nextAttemptAt, notBefore, revisions: { a: 1 } }, { revisions: { a: revision } }, requested),
+            retryTime({ nextAttemptAt, notBefore, revisions: { a: 1 } }, { a: revision }, requested),
           ).toBeGreaterThanOrEqual(notBefore);
         },
       ),

@@ -14,7 +14,7 @@ const refusal = (status, message, headers = {}) => ({
 });
 
 describeWithServers('a renewal', () => {
-  const issuance = useIssuance();
+  const [issuance, other] = [useIssuance(), useIssuance()];
   /** Runs `meddle` once, just as the first order is placed. */
   const duringOrder = (meddle) =>
     issuance.pebble.proxy.intercept(async ({ path }, forward) => {
@@ -115,7 +115,7 @@ describeWithServers('a renewal', () => {
   it("lets a change of issuer escape one CA's Retry-After, and a change made during the attempt count", async () => {
     const rig = await newRig(issuance);
     await rig.tenant.plant('web', DUE);
-    await rig.api('PUT', '/v1/issuers/other', issuance.issuer());
+    await rig.api('PUT', '/v1/issuers/other', other.issuer());
     issuance.pebble.proxy.intercept(async ({ path }, forward) => {
       if (path !== '/order-plz') return forward();
       issuance.pebble.proxy.intercept();

@@ -1,0 +1,30 @@
+import type { FailureCode } from '../reasons.ts';
+import type { Issuer, Lineage, Target, Wanted } from '../records.ts';
+import { HOUR } from '../time.ts';
+import { outlasts } from './budget.ts';
+import { canResume } from './issuance.ts';
+import { deadlineOf, expiryOf } from './timing.ts';
+
+/** The rule's order, except that an issuer which may already have issued the certificate comes first. */
+export function issuersToTry({ order }: Lineage, wanted: Wanted, issuers: Map<string, Issuer>, now: number): Issuer[] {
+  const isOwed = ({ accountUrl }: Issuer): number =>
+    Number(order?.finalizing === true && canResume(order, wanted, accountUrl, now));
+  return wanted.issuers.flatMap((name) => issuers.get(name) ?? []).sort((a, b) => isOwed(b) - isOwed(a));
+}
+
+/** Another CA helps when this one is at fault or its limit would outlast the certificate. It cannot mend our DNS. */
+export function mayFailOver(
+  { reason, until }: { reason: FailureCode; until: number | undefined },
+  { order }: Lineage,
+  target: Target,
+  now: number,
+): boolean {
+  // A certificate that may exist already is waited for, while there is a good one in the Secret and time to spare.
+  const owed =
+    order?.finalizing === true && now < order.placedAt + 6 * HOUR && now < expiryOf(target.seen, now) - 6 * HOUR;
+  if (owed) return false;
+  if (reason === 'CaRateLimited' || reason === 'BudgetSpent') {
+    return outlasts(until ?? now, deadlineOf(target, now), now);
+  }
+  return reason === 'CaUnavailable' || reason === 'CaPaused' || reason === 'CertificateRejected';
+}

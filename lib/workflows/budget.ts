@@ -1,0 +1,144 @@
+import { getDomain } from 'tldts';
+import type { Failure } from '../failure.ts';
+import { type Applicant, apply, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
+import type { Services } from '../ports.ts';
+import type { Issuer, Key, Limit } from '../records.ts';
+import { directoryUrl } from '../settings.ts';
+import { DAY, HOUR } from '../time.ts';
+import { changeLimit, Deferred, limitKey } from './limits.ts';
+
+export interface Application extends Applicant {
+  issuer: Issuer;
+  names: string[];
+  /** When, by our own evidence, this CA last issued for exactly these names. */
+  issuedAt: number | undefined;
+  /** The namespace's allowance, if its rule has one and the names are new to its lineage. */
+  allowance?: { tenant: string; count: number };
+}
+
+/** One order's dealings with the limits that apply to it. */
+export interface Budget {
+  /** Call it before each new order. Throws Deferred if a limit has no room. */
+  reserve(options: { inWindow: boolean }): Promise<void>;
+  issued(): Promise<void>;
+  /** Gives back what was not used, and passes on any Retry-After to every worker. */
+  failed(failure: Failure | undefined): Promise<void>;
+}
+
+interface Scope {
+  kind: 'names' | 'tenant' | 'domain' | 'account';
+  subject: string;
+  key: Key<'limit'>;
+  rate: Rate | undefined;
+}
+
+/** Throws Deferred if the CA has told any worker to wait, at a scope that holds this order. */
+export async function openBudget(services: Services, application: Application): Promise<Budget> {
+  const { store, clock } = services;
+  const { id, issuer } = application;
+  const scopes = scopesOf(application);
+  const rows = await store.getMany(scopes.map(({ key }) => key));
+  const stored = ({ key }: Scope): Limit | undefined => rows.find((row) => row.key.group === key.group)?.value;
+
+  const [names] = scopes;
+  const isRecent = (at = 0): boolean => clock.now() - at < RENEWAL_MEMORY;
+  const known = isRecent(stored(names)?.issuedAt);
+  const renewal = known || isRecent(application.issuedAt);
+  const applies = ({ kind }: Scope): boolean => kind === 'names' || !(kind === 'tenant' ? known : renewal);
+  for (const scope of scopes) {
+    const block = stored(scope)?.block;
+    if (block && block.until > clock.now() && (applies(scope) || block.demanded)) {
+      throw new Deferred(block.until, block);
+    }
+  }
+
+  const counted = scopes.filter((scope): scope is Scope & { rate: Rate } => scope.rate !== undefined && applies(scope));
+  const held = new Set<Scope>();
+  let ordered = false;
+  const close = async (isSpent: (scope: Scope) => boolean): Promise<void> => {
+    for (const scope of counted.filter((each) => held.has(each) || isSpent(each))) {
+      await changeLimit(services, scope.key, (limit) => {
+        const settled = settle(limit, scope.rate, id, isSpent(scope), clock.now());
+        return scope === names && isSpent(scope) ? { ...settled, issuedAt: clock.now() } : settled;
+      });
+    }
+  };
+
+  return {
+    async reserve({ inWindow }) {
+      if (inWindow) return;
+      for (const scope of counted) {
+        let until: number | undefined;
+        await changeLimit(services, scope.key, (limit) => {
+          const answer = apply(limit, scope.rate, application, clock.now());
+          until = answer.until;
+          return answer.limit;
+        });
+        if (until) throw deferral(scope, issuer, until);
+        held.add(scope);
+      }
+      ordered = true;
+    },
+
+    async issued() {
+      await close((scope) => scope.kind !== 'account' || ordered);
+      // With no limit on the set of names, the other limits still need to know that it is no longer new.
+      if (!names.rate && counted.length > 0) {
+        await changeLimit(services, names.key, (limit) => ({ ...limit, issuedAt: clock.now() }));
+      }
+    },
+
+    async failed(failure) {
+      await close((scope) => scope.kind === 'account' && ordered);
+      if (failure?.code !== 'CaRateLimited' || !failure.notBefore) return;
+      const { code: reason, message, notBefore, scope: named } = failure;
+      for (const { kind, subject, key } of scopes) {
+        // A limit of unknown scope may well be the account's, but must not stop the whole fleet for long.
+        const guessed = kind === 'account' && !named;
+        const hit = kind === 'names' || (kind === named && (kind === 'account' || message.includes(`"${subject}"`)));
+        if (!hit && !guessed) continue;
+        const until = guessed ? Math.min(notBefore, clock.now() + HOUR) : notBefore;
+        const block = { until, reason, message, demanded: guessed };
+        await changeLimit(services, key, (limit) =>
+          until > (limit.block?.until ?? 0) ? { ...limit, block } : undefined,
+        );
+      }
+    },
+  };
+}
+
+function scopesOf({ issuer: { settings, accountUrl }, names, allowance }: Application): [Scope, ...Scope[]] {
+  const ca = directoryUrl(settings.directory);
+  const scope = (kind: Scope['kind'], subject: string, rate: Rate | undefined): Scope => ({
+    kind,
+    subject,
+    rate,
+    key: limitKey(kind, kind === 'tenant' ? '' : ca, subject),
+  });
+  const hosts = names.map((name) => name.replace(/^\*\./, ''));
+  const domains = new Set(hosts.map((host) => getDomain(host, { allowPrivateDomains: true }) ?? host));
+  return [
+    scope('names', names.join(), rateOf(settings, 'certificatesPerNameSet')),
+    ...(allowance ? [scope('tenant', allowance.tenant, { count: allowance.count, per: 7 * DAY, sliding: true })] : []),
+    ...[...domains].map((domain) => scope('domain', domain, rateOf(settings, 'certificatesPerDomain'))),
+    scope('account', accountUrl, rateOf(settings, 'ordersPerAccount')),
+  ];
+}
+
+function deferral({ kind, subject }: Scope, issuer: Issuer, until: number): Deferred {
+  if (kind === 'tenant') {
+    return new Deferred(until, {
+      reason: 'AllowanceSpent',
+      message: "The namespace has used its rule's maxNewPerWeek.",
+    });
+  }
+  const what = {
+    names: 'certificates for this set of names',
+    domain: `certificates under ${subject}`,
+    account: 'new orders',
+  }[kind];
+  return new Deferred(until, {
+    reason: 'BudgetSpent',
+    message: `Issuer ${issuer.name} has no room yet for more ${what}.`,
+  });
+}

@@ -1,0 +1,20 @@
+import { keys } from '../keys.ts';
+import type { Services } from '../ports.ts';
+import type { HistoryEntry, Key } from '../records.ts';
+import { update } from './rows.ts';
+
+const LONGEST_HISTORY = 20;
+
+/** Newest first. An attempt is entered once, even if its worker died just after entering it. */
+export async function remember({ store }: Services, target: Key<'target'>, entry: HistoryEntry): Promise<void> {
+  await update(store, keys.history(target), (history) => {
+    const entries = history?.entries ?? [];
+    if (entries.some(({ startedAt }) => startedAt === entry.startedAt)) return undefined;
+    return { entries: [entry, ...entries].slice(0, LONGEST_HISTORY) };
+  });
+}
+
+export async function forgetHistory({ store }: Services, target: Key<'target'>): Promise<void> {
+  const row = await store.get(keys.history(target));
+  if (row) await store.delete(row);
+}

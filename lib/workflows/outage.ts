@@ -1,0 +1,67 @@
+// While a CA is down, a few probes stand in for every order.
+import type { Failure } from '../failure.ts';
+import { OUTAGE_THRESHOLD, probeDelay } from '../policy/budget.ts';
+import type { Services } from '../ports.ts';
+import type { Issuer, Key } from '../records.ts';
+import { directoryUrl } from '../settings.ts';
+import { changeLimit, Deferred, limitKey } from './limits.ts';
+
+/** What one order reports back about the CA's health. */
+export interface Passage {
+  answered(): Promise<void>;
+  failed(failure: Failure): Promise<void>;
+}
+
+/** The revision is part of the key, so that a corrected issuer starts with a clean record. */
+function outageKey({ name, revision, settings }: Issuer): Key<'limit'> {
+  return limitKey('outage', directoryUrl(settings.directory), name, String(revision));
+}
+
+export async function isDown({ store, clock }: Services, issuer: Issuer): Promise<boolean> {
+  return ((await store.get(outageKey(issuer)))?.value.block?.until ?? 0) > clock.now();
+}
+
+/**
+ * Throws Deferred while the CA is down, unless this order is to be the probe. An order that has failed before is no
+ * witness and no probe: a few hopeless ones must not close a CA to everyone.
+ */
+export async function passOutage(
+  services: Services,
+  issuer: Issuer,
+  { witness, urgent }: { witness: boolean; urgent: boolean },
+): Promise<Passage> {
+  const { clock, log } = services;
+  const key = outageKey(issuer);
+  let known = 0;
+  await changeLimit(services, key, (limit) => {
+    const { block, failures = 0 } = limit;
+    known = failures;
+    // An operator may probe out of turn, unless it was the CA that named the time.
+    if (block && block.until > clock.now() && (block.demanded || !urgent)) throw new Deferred(block.until, block);
+    if (!block || failures < OUTAGE_THRESHOLD || !witness) return undefined;
+    return {
+      ...limit,
+      failures: failures + 1,
+      block: { ...block, demanded: false, until: clock.now() + probeDelay(failures + 1) },
+    };
+  });
+
+  return {
+    async answered() {
+      if (known === 0) return;
+      await changeLimit(services, key, ({ block, timers }) =>
+        block?.demanded && block.until > clock.now() ? undefined : { timers },
+      );
+      if (known >= OUTAGE_THRESHOLD) log.info('A CA is answering again', { issuer: issuer.name });
+    },
+    failed: ({ code: reason, message, notBefore }) =>
+      changeLimit(services, key, (limit) => {
+        const before = limit.failures ?? 0;
+        const failures = witness && before < OUTAGE_THRESHOLD ? before + 1 : before;
+        const probeAt = failures > before && failures === OUTAGE_THRESHOLD ? clock.now() + probeDelay(failures) : 0;
+        const until = Math.max(probeAt, notBefore ?? 0);
+        if (until <= (limit.block?.until ?? 0)) return failures === before ? undefined : { ...limit, failures };
+        return { ...limit, failures, block: { until, reason, message, demanded: until === notBefore } };
+      }),
+  };
+}
