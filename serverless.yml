@@ -2,23 +2,52 @@ service: certfleet
 frameworkVersion: '4'
 configValidationMode: error
 
+# Give a stage's own values under its name, beside `default`. infra/parameters.yml says what each one means.
+params:
+  default:
+    alarmEmail: ''
+    assumableRoles: ''
+    subnets: ''
+    securityGroups: ''
+    existingTable: ''
+    existingKey: ''
+    installation: ''
+
+custom:
+  # It survives the loss of the table, so a rebuilt stack still knows the Secrets that it wrote.
+  installation: !If [NewInstallation, !Sub '${AWS::StackName}.${AWS::Region}.${AWS::AccountId}', !Ref Installation]
+  table: !If [NewTable, !Ref Table, !Ref ExistingTable]
+  key: !If [NewKey, !GetAtt Key.Arn, !Ref ExistingKey]
+  grants: ${file(infra/grants.yml)}
+
 provider:
   name: aws
   runtime: nodejs24.x
   architecture: arm64
   versionFunctions: false
   logRetentionInDays: 30
+  logs:
+    httpApi:
+      format: >-
+        {"at":"$context.requestTime","requestId":"$context.requestId","caller":"$context.identity.userArn",
+        "address":"$context.identity.sourceIp","method":"$context.httpMethod","path":"$context.path",
+        "status":"$context.status","milliseconds":"$context.responseLatency","error":"$context.error.message"}
+  stackParameters:
+    - { ParameterKey: AlarmEmail, ParameterValue: '${param:alarmEmail}' }
+    - { ParameterKey: AssumableRoles, ParameterValue: '${param:assumableRoles}' }
+    - { ParameterKey: Subnets, ParameterValue: '${param:subnets}' }
+    - { ParameterKey: SecurityGroups, ParameterValue: '${param:securityGroups}' }
+    - { ParameterKey: ExistingTable, ParameterValue: '${param:existingTable}' }
+    - { ParameterKey: ExistingKey, ParameterValue: '${param:existingKey}' }
+    - { ParameterKey: Installation, ParameterValue: '${param:installation}' }
   environment:
     NODE_OPTIONS: --enable-source-maps
-    # It survives the loss of the table, so a rebuilt stack still knows the Secrets that it wrote.
-    CERTFLEET_INSTALLATION: !Sub '${AWS::StackName}.${AWS::Region}.${AWS::AccountId}'
-    CERTFLEET_TABLE: !Ref Table
-    CERTFLEET_KEY: !GetAtt Key.Arn
+    CERTFLEET_INSTALLATION: ${self:custom.installation}
+    CERTFLEET_TABLE: ${self:custom.table}
+    CERTFLEET_KEY: ${self:custom.key}
     CERTFLEET_SCAN_QUEUE: !Ref ScanQueue
     CERTFLEET_RENEWAL_QUEUE: !Ref RenewalQueue
-  iam:
-    role:
-      statements: ${file(infra/permissions.yml)}
+    CERTFLEET_BUS: !Ref Bus
 
 package:
   individually: true
@@ -28,15 +57,32 @@ functions:
     description: Queues the scans and renewals that are due
     handler: index.handler
     package: { artifact: dist/functions/tick.zip }
+    role: TickRole
     memorySize: 256
     timeout: 50
+    # The next run is the retry.
+    maximumRetryAttempts: 0
+    maximumEventAge: 60
     events:
       - schedule: rate(1 minute)
+
+  monitor:
+    description: Emits the fleet's metrics
+    handler: index.handler
+    package: { artifact: dist/functions/monitor.zip }
+    role: MonitorRole
+    memorySize: 512
+    timeout: 120
+    maximumRetryAttempts: 0
+    maximumEventAge: 300
+    events:
+      - schedule: rate(5 minutes)
 
   scan:
     description: Lists one cluster's TLS Secrets and queues those that are due
     handler: index.handler
     package: { artifact: dist/functions/scan.zip }
+    role: ScanRole
     memorySize: 512
     timeout: 300
     events:
@@ -50,6 +96,7 @@ functions:
     description: Orders certificates and writes them to their Secrets
     handler: index.handler
     package: { artifact: dist/functions/renew.zip }
+    role: RenewRole
     memorySize: 512
     timeout: 600
     events:
@@ -63,6 +110,7 @@ functions:
     description: Answers the HTTP API
     handler: index.handler
     package: { artifact: dist/functions/api.zip }
+    role: ApiRole
     memorySize: 512
     timeout: 29
     events:
@@ -70,5 +118,12 @@ functions:
       - httpApi: { method: '*', path: '/v1/{proxy+}', authorizer: { type: aws_iam } }
 
 resources:
+  - ${file(infra/parameters.yml)}
   - ${file(infra/storage.yml)}
   - ${file(infra/queues.yml)}
+  - ${file(infra/events.yml)}
+  - ${file(infra/network.yml)}
+  - ${file(infra/roles.yml)}
+  - ${file(infra/api.yml)}
+  - ${file(infra/alarms.yml)}
+  - ${file(infra/dashboard.yml)}

@@ -1,10 +1,12 @@
 Resources:
   Table:
     Type: AWS::DynamoDB::Table
+    Condition: NewTable
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
+      DeletionProtectionEnabled: true
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       AttributeDefinitions:
         - { AttributeName: pk, AttributeType: S }
@@ -23,8 +25,17 @@ Resources:
 
   Key:
     Type: AWS::KMS::Key
+    Condition: NewKey
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
       Description: Seals certfleet's private keys and credentials
       EnableKeyRotation: true
+
+Outputs:
+  Table:
+    Description: The table that holds all state
+    Value: ${self:custom.table}
+  Key:
+    Description: The key without which the table's credentials and private keys cannot be opened
+    Value: ${self:custom.key}

@@ -1,0 +1,166 @@
+# Each alarm has an entry in docs/runbook.md. The first of each kind holds the settings that the rest share.
+Resources:
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties: { TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail }
+
+  NoTickAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: &silence
+        <<: &notify { AlarmActions: [!Ref AlarmTopic], OKActions: [!Ref AlarmTopic] }
+        Namespace: certfleet
+        Dimensions: [{ Name: installation, Value: '${self:custom.installation}' }]
+        Statistic: SampleCount
+        ComparisonOperator: LessThanThreshold
+        Threshold: 1
+        TreatMissingData: breaching
+      AlarmName: !Sub ${AWS::StackName}-NoTick
+      AlarmDescription: >-
+        No tick has succeeded for five minutes, so nothing is being scanned or renewed. Run `certfleet status`.
+      MetricName: Ticks
+      Period: 60
+      EvaluationPeriods: 5
+
+  NoMetricsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *silence
+      AlarmName: !Sub ${AWS::StackName}-NoMetrics
+      AlarmDescription: !Sub >-
+        The monitor has been silent for 15 minutes, so the alarms on clusters and certificates are blind. Run `aws
+        logs tail ${MonitorLogGroup} --since 1h`.
+      MetricName: ManagedCertificates
+      Period: 300
+      EvaluationPeriods: 3
+
+  StaleClustersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: &fleet
+        <<: *notify
+        Namespace: certfleet
+        Dimensions: [{ Name: installation, Value: '${self:custom.installation}' }]
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        Period: 300
+        EvaluationPeriods: 3
+        DatapointsToAlarm: 2
+        # A silent monitor must not clear an alarm. It has an alarm of its own.
+        TreatMissingData: ignore
+      AlarmName: !Sub ${AWS::StackName}-StaleClusters
+      AlarmDescription: >-
+        A cluster has had no complete scan for three of its intervals. Run `certfleet status`.
+      MetricName: StaleClusters
+
+  OverdueRenewalsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *fleet
+      AlarmName: !Sub ${AWS::StackName}-OverdueRenewals
+      AlarmDescription: >-
+        A certificate has been due for too long. Run `certfleet list --attention overdue`.
+      MetricName: OverdueRenewals
+
+  CertificatesNearExpiryAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *fleet
+      AlarmName: !Sub ${AWS::StackName}-CertificatesNearExpiry
+      AlarmDescription: >-
+        A certificate is close to expiry. Run `certfleet list --attention near-expiry`.
+      MetricName: CertificatesNearExpiry
+
+  ScanDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: &deadLetters
+        <<: *notify
+        Namespace: AWS/SQS
+        MetricName: ApproximateNumberOfMessagesVisible
+        Statistic: Maximum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        Period: 300
+        EvaluationPeriods: 1
+        TreatMissingData: notBreaching
+      AlarmName: !Sub ${AWS::StackName}-ScanDeadLetters
+      AlarmDescription: !Sub >-
+        A scan message failed five times. Run `aws sqs receive-message --queue-url ${ScanDeadLetters}
+        --max-number-of-messages 10`.
+      Dimensions: [{ Name: QueueName, Value: !GetAtt ScanDeadLetters.QueueName }]
+
+  RenewalDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *deadLetters
+      AlarmName: !Sub ${AWS::StackName}-RenewalDeadLetters
+      AlarmDescription: !Sub >-
+        A renewal message failed five times. Run `aws sqs receive-message --queue-url ${RenewalDeadLetters}
+        --max-number-of-messages 10`.
+      Dimensions: [{ Name: QueueName, Value: !GetAtt RenewalDeadLetters.QueueName }]
+
+  TickErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: &errors
+        <<: *notify
+        Namespace: AWS/Lambda
+        MetricName: Errors
+        Statistic: Sum
+        ComparisonOperator: GreaterThanThreshold
+        Threshold: 0
+        Period: 300
+        EvaluationPeriods: 3
+        # All work is tried again, so one failure alone is no reason to wake anyone.
+        DatapointsToAlarm: 2
+        TreatMissingData: notBreaching
+      AlarmName: !Sub ${AWS::StackName}-TickErrors
+      AlarmDescription: !Sub >-
+        The tick function keeps failing. Run `aws logs tail ${TickLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref TickLambdaFunction }]
+
+  MonitorErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *errors
+      AlarmName: !Sub ${AWS::StackName}-MonitorErrors
+      AlarmDescription: !Sub >-
+        The monitor function keeps failing. Run `aws logs tail ${MonitorLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref MonitorLambdaFunction }]
+
+  ScanErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *errors
+      AlarmName: !Sub ${AWS::StackName}-ScanErrors
+      AlarmDescription: !Sub >-
+        The scan function keeps failing. Run `aws logs tail ${ScanLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref ScanLambdaFunction }]
+
+  RenewErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *errors
+      AlarmName: !Sub ${AWS::StackName}-RenewErrors
+      AlarmDescription: !Sub >-
+        The renew function keeps failing. Run `aws logs tail ${RenewLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref RenewLambdaFunction }]
+
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *errors
+      AlarmName: !Sub ${AWS::StackName}-ApiErrors
+      AlarmDescription: !Sub >-
+        The api function keeps failing. Run `aws logs tail ${ApiLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref ApiLambdaFunction }]
+
+Outputs:
+  AlarmTopic:
+    Description: The topic to which every alarm reports
+    Value: !Ref AlarmTopic

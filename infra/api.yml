@@ -1,0 +1,66 @@
+extensions:
+  HttpApiStage:
+    # A stage cannot hold settings for a route that is not there yet.
+    DependsOn: [HttpApiRouteGetHealthz]
+    Properties:
+      DefaultRouteSettings: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
+      # Anyone may call it, and each call runs the function.
+      RouteSettings:
+        GET /healthz: { ThrottlingRateLimit: 2, ThrottlingBurstLimit: 10 }
+
+# The stage is spelled out because * also matches slashes, and in its place could swallow the method.
+Resources:
+  ViewerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Reads certfleet's settings, inventory and status
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/GET/v1/*
+
+  OperatorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Reads, and may scan, renew, check, pause, resume and silence
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/GET/v1/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/pause
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/resume
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/*/scan
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/*/renew
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/*/check
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/*/pause
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/*/resume
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/POST/v1/*/silence
+
+  AdminPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Does anything in certfleet, such as granting names and changing credentials
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource:
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/$default/*
+
+Outputs:
+  ViewerPolicy:
+    Description: The policy for callers who only read
+    Value: !Ref ViewerPolicy
+  OperatorPolicy:
+    Description: The policy for callers who run the fleet but change no settings
+    Value: !Ref OperatorPolicy
+  AdminPolicy:
+    Description: The policy for callers who change settings
+    Value: !Ref AdminPolicy

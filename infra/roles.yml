@@ -1,0 +1,138 @@
+# One role for each function, with only the calls that it makes. Shared statements are in grants.yml.
+Resources:
+  TickRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - PolicyName: tick
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt TickLogGroup.Arn
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Join ['/', ['${self:custom.grants.table}', index, wake]]
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
+                Resource: ${self:custom.grants.table}
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: ${self:custom.grants.table}
+                Condition:
+                  ForAllValues:StringLike: { dynamodb:LeadingKeys: ['scan#*', 'target#*', 'lineage#*', 'pulse#*'] }
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt ScanQueue.Arn, !GetAtt RenewalQueue.Arn]
+
+  MonitorRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - PolicyName: monitor
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt MonitorLogGroup.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Resource: ${self:custom.grants.table}
+
+  ScanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - ${self:custom.grants.joinVpc}
+        - PolicyName: scan
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ScanLogGroup.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt ScanQueue.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt RenewalQueue.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+                Resource: ${self:custom.grants.table}
+              - ${self:custom.grants.leaveSettings}
+              - Effect: Allow
+                Action: kms:Decrypt
+                Resource: ${self:custom.key}
+                Condition:
+                  StringEquals: { kms:EncryptionContext:kind: cluster-credential }
+              - ${self:custom.grants.putEvents}
+              - ${self:custom.grants.describeClusters}
+              - ${self:custom.grants.assumeRoles}
+
+  RenewRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - ${self:custom.grants.joinVpc}
+        - PolicyName: renew
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt RenewLogGroup.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt RenewalQueue.Arn
+              - ${self:custom.grants.useTable}
+              - ${self:custom.grants.leaveSettings}
+              - Effect: Allow
+                Action: kms:Decrypt
+                Resource: ${self:custom.key}
+                Condition:
+                  StringEquals: { kms:EncryptionContext:kind: [cluster-credential, issuer-credential, private-key] }
+              - Effect: Allow
+                Action: kms:GenerateDataKey
+                Resource: ${self:custom.key}
+                Condition:
+                  StringEquals: { kms:EncryptionContext:kind: private-key }
+              - ${self:custom.grants.putEvents}
+              - ${self:custom.grants.describeClusters}
+              - ${self:custom.grants.assumeRoles}
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - ${self:custom.grants.joinVpc}
+        - PolicyName: api
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ApiLogGroup.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt ScanQueue.Arn, !GetAtt RenewalQueue.Arn]
+              - ${self:custom.grants.useTable}
+              - Effect: Allow
+                Action: [kms:GenerateDataKey, kms:Decrypt]
+                Resource: ${self:custom.key}
+                Condition:
+                  StringEquals: { kms:EncryptionContext:kind: [cluster-credential, issuer-credential] }
+              - ${self:custom.grants.describeClusters}
+              - ${self:custom.grants.assumeRoles}
+
+Outputs:
+  ClusterPrincipals:
+    Description: The roles that reach clusters, which an EKS access entry or a member account's role must trust
+    Value: !Sub ${ScanRole.Arn},${RenewRole.Arn},${ApiRole.Arn}
