@@ -16,6 +16,14 @@ export default defineConfig({
           globalSetup: 'test/support/global-setup.ts',
         },
       },
+      {
+        test: {
+          ...shared,
+          name: 'aws',
+          include: ['test/aws/**/*.test.ts'],
+          globalSetup: ['test/support/global-setup.ts', 'test/aws/rig/global-setup.ts'],
+        },
+      },
     ],
   },
 });

@@ -7,13 +7,13 @@ import { serve } from '../cli/serve.ts';
 import type { CertificateView } from '../lib/api/certificate-views.ts';
 import { administer } from '../test/bed/cluster-admin.ts';
 import { until } from '../test/bed/processes.ts';
-import { findPrograms, type Programs } from '../test/bed/programs.ts';
+import { findPrograms, type Programs, SERVERS } from '../test/bed/programs.ts';
 import { startClusters, startIssuance } from '../test/bed/servers.ts';
 import { BUILT_COMMAND, type Service, startService } from '../test/bed/service.ts';
 import { plantExamples, writeManifest } from './demo-fleet.ts';
 
 const { values: flags } = parseArgs({ options: { once: { type: 'boolean' } } });
-const { programs, missing } = await findPrograms(console.log);
+const { programs, missing } = await findPrograms(SERVERS, console.log);
 if (programs) await demonstrate(programs);
 else await serveAlone(missing);
 

@@ -3,10 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isInstalled, run } from './processes.ts';
 
-export async function unpackConda(folder: string, spec: string): Promise<void> {
+export async function unpackConda(folder: string, ...specs: string[]): Promise<void> {
   const manager = ['micromamba', 'mamba', 'conda'].find(isInstalled);
   if (!manager) throw new Error('none of micromamba, mamba and conda is on PATH');
-  await run(manager, ['create', '--yes', '--prefix', folder, '--override-channels', '--channel', 'conda-forge', spec]);
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  await run(manager, ['create', '--yes', '--prefix', folder, ...channel, ...specs]);
 }
 
 /**

@@ -14,6 +14,8 @@ interface Recipe {
   versionArguments: string[];
   /** The oldest major and minor version that the tests are known to work with. */
   oldest: [number, number];
+  /** A later major version will not do. */
+  sameMajor?: true;
   /** Tried in order. Each fills the folder that it is given. */
   sources: ((folder: string) => Promise<void>)[];
   linux: string;
@@ -57,20 +59,43 @@ const RECIPES = {
     linux: 'apt install knot, or dnf install knot',
     macos: 'brew install knot',
   },
+  // One Python holds moto and cfn-lint. They run as modules, since their commands name the folder they were put in.
+  python3: {
+    versionArguments: ['-W', 'ignore', '-c', 'import cfnlint, flask, jsonpath_ng, moto; print(moto.__version__)'],
+    oldest: [5, 1],
+    sources: [(folder) => unpackConda(folder, 'python=3.12', 'moto=5.1', 'jsonpath-ng', 'cfn-lint')],
+    linux: "install micromamba, or pip install 'moto[server]' cfn-lint",
+    macos: "brew install micromamba, or pip install 'moto[server]' cfn-lint",
+  },
+  node: {
+    versionArguments: ['--version'],
+    oldest: [24, 0],
+    sameMajor: true,
+    sources: [(folder) => unpackConda(folder, 'nodejs=24')],
+    linux: 'install micromamba, or put Node 24 on PATH',
+    macos: 'brew install node@24',
+  },
 } satisfies Record<string, Recipe>;
 
 export type ProgramName = keyof typeof RECIPES;
-export type Programs = Record<ProgramName, Program>;
+
+/** What the demonstration and most tests run. */
+export const SERVERS = ['etcd', 'kube-apiserver', 'kubectl', 'pebble', 'knotd'] as const;
+/** What only the tests of the packaged stack run. */
+export const AWS_TOOLS = ['python3', 'node'] as const;
+
+export type Programs<Name extends ProgramName = (typeof SERVERS)[number]> = Record<Name, Program>;
 
 const CACHE = fileURLToPath(new URL('../../.cache/bed', import.meta.url));
 
-/** Finds or installs every program. `missing` explains each one that could not be had, and how to get it. */
-export async function findPrograms(
+/** Finds or installs these programs. `missing` explains each one that could not be had, and how to get it. */
+export async function findPrograms<Name extends ProgramName>(
+  names: readonly Name[],
   progress: (line: string) => void,
-): Promise<{ programs: Programs; missing?: undefined } | { programs?: undefined; missing: string }> {
-  const found: Partial<Programs> = {};
+): Promise<{ programs: Programs<Name>; missing?: undefined } | { programs?: undefined; missing: string }> {
+  const found: Partial<Programs<Name>> = {};
   const missing: string[] = [];
-  for (const name of Object.keys(RECIPES) as ProgramName[]) {
+  for (const name of names) {
     try {
       found[name] = inFolder(name, join(CACHE, name)) ?? (await onPath(name)) ?? (await install(name, progress));
     } catch (error) {
@@ -78,17 +103,18 @@ export async function findPrograms(
       missing.push(`${name} could not be installed: ${messageOf(error)}\n  Linux: ${linux}\n  macOS: ${macos}`);
     }
   }
-  return missing.length > 0 ? { missing: missing.join('\n') } : { programs: found as Programs };
+  return missing.length > 0 ? { missing: missing.join('\n') } : { programs: found as Programs<Name> };
 }
 
 async function onPath(name: ProgramName): Promise<Program | undefined> {
-  const { versionArguments, oldest } = RECIPES[name];
+  const { versionArguments, oldest, sameMajor }: Recipe = RECIPES[name];
   for (const folder of (process.env.PATH ?? '').split(delimiter)) {
     const path = join(folder, name);
     if (!existsSync(path)) continue;
     // One that cannot state its version is too old, or another program of the same name.
     const output = await run(path, versionArguments).catch(() => '');
     const [, major, minor] = /(\d+)\.(\d+)/.exec(output) ?? [];
+    if (sameMajor && Number(major) !== oldest[0]) continue;
     if ((Number(major) - oldest[0] || Number(minor) - oldest[1]) >= 0) return { path, env: {} };
   }
   return undefined;

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import { administer } from '../bed/cluster-admin.ts';
 import type { ClusterAccess } from '../bed/kubernetes.ts';
-import { findPrograms, type Programs } from '../bed/programs.ts';
+import { findPrograms, type Programs, SERVERS } from '../bed/programs.ts';
 import { startClusters } from '../bed/servers.ts';
 
 declare module 'vitest' {
@@ -16,7 +16,7 @@ declare module 'vitest' {
 }
 
 export default async function setUp(project: TestProject) {
-  const { programs, missing } = await findPrograms(console.log);
+  const { programs, missing } = await findPrograms(SERVERS, console.log);
   if (!programs) {
     if (process.env.CI === 'true') throw new Error(missing);
     console.warn(`Tests that need servers are skipped.\n${missing}`);

@@ -1,0 +1,149 @@
+import { describe, expect, it } from 'vitest';
+import { ROUTES } from '../../lib/api/app.ts';
+import { allows, type Statement, wildcardsIn } from './rig/iam.ts';
+import { ACCOUNT, arnOf, readTemplate, STACK_NAME } from './rig/template.ts';
+
+const MEMBER_ROLES = 'arn:aws:iam::*:role/certfleet-member';
+const MEMBER_ROLE = 'arn:aws:iam::210987654321:role/certfleet-member';
+
+const plain = readTemplate();
+const full = readTemplate({ AssumableRoles: MEMBER_ROLES, Subnets: 'subnet-1,subnet-2', SecurityGroups: 'sg-1' });
+
+/** Every wildcard that a function's role may grant, and why. */
+const wildcardReasons = (name: string) => ({
+  [`logs:CreateLogStream on ${logStreams(name)}`]: 'Lambda names the streams of the log group.',
+  [`logs:PutLogEvents on ${logStreams(name)}`]: 'Lambda names the streams of the log group.',
+  [`eks:DescribeCluster on arn:aws:eks:*:${ACCOUNT}:cluster/*`]: 'Clusters are registered after the deployment.',
+  [`sts:AssumeRole on ${MEMBER_ROLES}`]: 'It is the pattern that the operator gave.',
+  ...Object.fromEntries(
+    INTERFACE_ACTIONS.map((action) => [
+      `${action} on *`,
+      "Lambda needs it to join a VPC. The code's own calls are denied.",
+    ]),
+  ),
+});
+const logStreams = (name: string) => arnOf('logs', `log-group:/aws/lambda/${STACK_NAME}-${name}:*`);
+const INTERFACE_ACTIONS = [
+  'ec2:CreateNetworkInterface',
+  'ec2:DeleteNetworkInterface',
+  'ec2:DescribeNetworkInterfaces',
+  'ec2:DescribeSubnets',
+  'ec2:AssignPrivateIpAddresses',
+  'ec2:UnassignPrivateIpAddresses',
+];
+
+const unlisted = (name: string, statements: Statement[]) =>
+  wildcardsIn(statements).filter((grant) => !(grant in wildcardReasons(name)));
+
+/** The functions that may do this. */
+const whoMay = (action: string, resource: string, context = {}, { functions } = full) =>
+  functions
+    .filter(({ statements }) => allows(statements, { action, resource, context }))
+    .map(({ name }) => name)
+    .sort((a, b) => a.localeCompare(b));
+
+describe("the functions' roles", () => {
+  it('are one to a function', () => {
+    expect(new Set(full.functions.map(({ Role }) => Role)).size).toBe(full.functions.length);
+  });
+
+  it.each(full.functions)('grant $name no wildcard that is not listed with its reason', ({ name, statements }) => {
+    expect(unlisted(name, statements)).toEqual([]);
+  });
+
+  it.each([
+    { Action: 'kms:*', Resource: full.outputs.Key },
+    { Action: 'kms:Decrypt', Resource: '*' },
+    { Action: 'logs:PutLogEvents', Resource: logStreams('api') },
+  ])('would be caught granting $Action on $Resource', (grant) => {
+    const { name, statements } = full.functions[0];
+    const found = unlisted(name, [...statements, { Effect: 'Allow', ...grant }]);
+    expect(found).toEqual([`${grant.Action} on ${grant.Resource}`]);
+  });
+
+  it.each([
+    ['cluster#all', ['api'], ['api']],
+    ['issuer#all', ['api'], ['api']],
+    ['brake#all', ['api'], ['api']],
+    ['target#a', ['api', 'renew', 'scan', 'tick'], ['api', 'renew', 'scan']],
+    ['pair#a', ['api', 'renew', 'scan'], ['api', 'renew', 'scan']],
+  ])('let %s be written by %j alone', (partition, writers, deleters) => {
+    const item = [arnOf('dynamodb', 'table/Table'), { 'dynamodb:LeadingKeys': [partition] }] as const;
+    expect(whoMay('dynamodb:PutItem', ...item)).toEqual(writers);
+    expect(whoMay('dynamodb:DeleteItem', ...item)).toEqual(deleters);
+  });
+
+  it.each([
+    ['private-key', ['renew'], ['renew']],
+    ['issuer-credential', ['api', 'renew'], ['api']],
+    ['cluster-credential', ['api', 'renew', 'scan'], ['api']],
+    [undefined, [], []],
+  ])('let the kind %s be opened by %j and sealed by %j (P9)', (kind, openers, sealers) => {
+    const context = { 'kms:EncryptionContext:kind': kind };
+    expect(whoMay('kms:Decrypt', full.outputs.Key, context)).toEqual(openers);
+    expect(whoMay('kms:GenerateDataKey', full.outputs.Key, context)).toEqual(sealers);
+  });
+
+  it('assume only the roles given, and only with the external id', () => {
+    const ours = { 'sts:ExternalId': full.outputs.Installation };
+    expect(whoMay('sts:AssumeRole', MEMBER_ROLE, ours)).toEqual(['api', 'renew', 'scan']);
+    expect(whoMay('sts:AssumeRole', MEMBER_ROLE, { 'sts:ExternalId': 'other' })).toEqual([]);
+    expect(whoMay('sts:AssumeRole', `${MEMBER_ROLE}-admin`, ours)).toEqual([]);
+    expect(whoMay('sts:AssumeRole', MEMBER_ROLE, ours, plain)).toEqual([]);
+  });
+
+  it('are given as ClusterPrincipals if they reach clusters', () => {
+    const reaching = whoMay('eks:DescribeCluster', arnOf('eks', 'cluster/prod'));
+    const roles = full.functions.filter(({ name }) => reaching.includes(name)).map(({ Role }) => Role);
+    expect(new Set(full.outputs.ClusterPrincipals.split(','))).toEqual(new Set(roles));
+  });
+
+  it.each(INTERFACE_ACTIONS)('allow %s to Lambda in a VPC, and never to the code', (action) => {
+    expect(whoMay(action, 'any')).toEqual(['api', 'renew', 'scan']);
+    expect(whoMay(action, 'any', { 'lambda:SourceFunctionArn': 'any' })).toEqual([]);
+    expect(whoMay(action, 'any', {}, plain)).toEqual([]);
+  });
+
+  it('let Lambda write each log and poll each queue', () => {
+    for (const { name } of full.functions) {
+      for (const action of ['logs:CreateLogStream', 'logs:PutLogEvents']) {
+        expect(whoMay(action, logStreams(name).replace('*', 'log-stream:a'))).toEqual([name]);
+      }
+    }
+    for (const { EventSourceArn, FunctionName } of full.all('AWS::Lambda::EventSourceMapping')) {
+      const { name } = full.functions.find(({ arn }) => arn === FunctionName);
+      expect(whoMay('sqs:ReceiveMessage', EventSourceArn)).toEqual([name]);
+      expect(whoMay('sqs:DeleteMessage', EventSourceArn)).toEqual([name]);
+      expect(whoMay('sqs:GetQueueAttributes', EventSourceArn)).toContain(name);
+    }
+  });
+});
+
+describe("the callers' policies", () => {
+  function policiesFor(method: string, path: string) {
+    const access = {
+      action: 'execute-api:Invoke',
+      resource: arnOf('execute-api', `HttpApi/$default/${method}${path}`),
+    };
+    return plain
+      .all('AWS::IAM::ManagedPolicy')
+      .filter(({ PolicyDocument }) => allows(PolicyDocument.Statement, access))
+      .map(({ id }) => id);
+  }
+
+  // Names that look like verbs must not earn a caller more.
+  it.each(ROUTES.filter(({ open }) => !open))('give $method $path to the right callers', ({ method, path }) => {
+    const operation = method === 'POST' && /\/(scan|renew|check|pause|resume|silence)$/.test(path);
+    for (const name of ['prod', 'renew', 'GET']) {
+      expect(policiesFor(method, path.replace(/{\w+}/g, name))).toEqual([
+        ...(method === 'GET' ? ['ViewerPolicy'] : []),
+        ...(method === 'GET' || operation ? ['OperatorPolicy'] : []),
+        'AdminPolicy',
+      ]);
+    }
+  });
+
+  it('keep any other POST for the admin', () => {
+    expect(policiesFor('POST', '/v1/clusters/prod/certificates/shop/renew/revoke')).toEqual(['AdminPolicy']);
+  });
+});

@@ -1,0 +1,63 @@
+// As much of IAM's evaluation as the stack's policies use. It throws on anything else, so nothing passes unread.
+
+type OneOrMore = string | string[];
+
+export interface Statement {
+  Effect: 'Allow' | 'Deny';
+  Action: OneOrMore;
+  Resource: OneOrMore;
+  Condition?: Record<string, Record<string, OneOrMore>>;
+}
+
+export interface Access {
+  action: string;
+  resource: string;
+  /** The condition keys that the request carries. */
+  context?: Record<string, OneOrMore | undefined>;
+}
+
+const list = (values: OneOrMore | undefined) => [values ?? []].flat();
+
+function like(value: string, patterns: string[]) {
+  const source = (pattern: string) =>
+    pattern
+      .replace(/[^\w*?]/g, '\\$&')
+      .replaceAll('?', '.')
+      .replaceAll('*', '.*');
+  return patterns.some((pattern) => new RegExp(`^${source(pattern)}$`).test(value));
+}
+
+const OPERATORS: Record<string, (values: string[], wanted: string[]) => boolean> = {
+  StringEquals: (values, wanted) => values.length === 1 && wanted.includes(values[0]),
+  'ForAllValues:StringEquals': (values, wanted) => values.every((value) => wanted.includes(value)),
+  'ForAllValues:StringLike': (values, wanted) => values.every((value) => like(value, wanted)),
+  'ForAnyValue:StringLike': (values, wanted) => values.some((value) => like(value, wanted)),
+  Null: (values, wanted) => wanted.includes(String(values.length === 0)),
+};
+
+function applies({ Action, Resource, Condition = {}, ...rest }: Statement, access: Access) {
+  const unknown = Object.keys({ ...rest, ...Condition }).filter((name) => name !== 'Effect' && !(name in OPERATORS));
+  if (unknown.length > 0) throw new Error(`The rig does not know ${unknown.join(', ')}.`);
+  return (
+    like(access.action, list(Action)) &&
+    like(access.resource, list(Resource)) &&
+    Object.entries(Condition).every(([operator, keys]) =>
+      Object.entries(keys).every(([key, wanted]) => OPERATORS[operator](list(access.context?.[key]), list(wanted))),
+    )
+  );
+}
+
+export function allows(statements: Statement[], access: Access) {
+  const effects = statements.filter((statement) => applies(statement, access)).map(({ Effect }) => Effect);
+  return effects.includes('Allow') && !effects.includes('Deny');
+}
+
+/** Each `ACTION on RESOURCE` that is allowed with a wildcard in either part. */
+export function wildcardsIn(statements: Statement[]) {
+  return statements
+    .filter(({ Effect }) => Effect === 'Allow')
+    .flatMap(({ Action, Resource }) =>
+      list(Action).flatMap((action) => list(Resource).map((resource) => `${action} on ${resource}`)),
+    )
+    .filter((grant) => /[*?]/.test(grant));
+}

@@ -1,0 +1,51 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { unzipSync } from 'fflate';
+import { inject } from 'vitest';
+import { SAFE_ENVIRONMENT } from '../../bed/environment.ts';
+import { start } from '../../bed/processes.ts';
+import { scratch } from '../../support/bed.ts';
+
+const RUNTIME = fileURLToPath(new URL('runtime.mjs', import.meta.url));
+
+/** The files in the zip that a function of the template names. */
+export const artefactOf = ({ Code }) =>
+  unzipSync(readFileSync(join(inject('packaged'), 'dist/functions', basename(Code.S3Key))));
+
+/** Runs one function of the template from its zip, where it can find no node_modules and none of our environment. */
+export async function startFunction(definition, endpoint: string, clock: { skipped: number }) {
+  const { name, Handler, Timeout, Runtime, Environment } = definition;
+  const cwd = scratch();
+  for (const [file, contents] of Object.entries(artefactOf(definition))) writeFileSync(join(cwd, file), contents);
+
+  const { node } = inject('awsTools');
+  const env = {
+    ...Object.fromEntries(Object.keys(process.env).map((variable) => [variable, undefined])),
+    ...node.env,
+    ...SAFE_ENVIRONMENT,
+    AWS_ENDPOINT_URL: endpoint,
+    AWS_ACCESS_KEY_ID: name,
+    ...Environment.Variables,
+  };
+  // Lambda turns off require() of ES modules.
+  const child = start(node.path, ['--no-experimental-require-module', RUNTIME, Handler, String(Timeout)], { cwd, env });
+  const [, major, port] = await child.ready(() => /Node v(\d+)\S+ listens on (\d+)\./.exec(child.output()));
+  if (Runtime !== `nodejs${major}.x`) throw new Error(`${name} is meant for ${Runtime}, but ran on Node ${major}.`);
+
+  return {
+    async invoke(event: object) {
+      const headers = { skipped: String(clock.skipped) };
+      const response = await fetch(`http://127.0.0.1:${port}`, {
+        method: 'POST',
+        headers,
+        body: JSON.stringify(event),
+      });
+      if (!response.ok) throw new Error(`${name} failed: ${await response.text()}`);
+      return response.json();
+    },
+    /** The structured lines of its log so far. */
+    logs: () => [...child.output().matchAll(/^({.*})\n/gm)].map(([, line]) => JSON.parse(line)),
+    stop: () => child.stop(),
+  };
+}

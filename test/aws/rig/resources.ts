@@ -1,0 +1,56 @@
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { promisify } from 'node:util';
+import { DynamoDB, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
+import { EventBridge } from '@aws-sdk/client-eventbridge';
+import { KMS } from '@aws-sdk/client-kms';
+import { SQS } from '@aws-sdk/client-sqs';
+import dynalite from 'dynalite';
+import { inject } from 'vitest';
+import { startMoto } from '../../bed/moto.ts';
+import { arnOf, readTemplate } from './template.ts';
+
+/** Makes the template's table in dynalite, and its key, queues and bus in moto. */
+export async function createResources(parameters: Record<string, string>) {
+  const moto = await startMoto(inject('awsTools').python3);
+  const database = dynalite({ createTableMs: 0 });
+  await once(database.listen(0, '127.0.0.1'), 'listening');
+  const dynamodb = `http://127.0.0.1:${(database.address() as AddressInfo).port}`;
+
+  const { KeyMetadata } = await new KMS({ endpoint: moto.url }).createKey({});
+  const template = readTemplate(parameters, { Key: { Arn: KeyMetadata?.Arn } });
+
+  const client = new DynamoDB({ endpoint: dynamodb });
+  for (const { id: TableName, ...shape } of template.all('AWS::DynamoDB::Table')) {
+    await client.createTable({ TableName, ...shape });
+    await waitUntilTableExists({ client, minDelay: 0.01, maxDelay: 0.1, maxWaitTime: 30 }, { TableName });
+  }
+  client.destroy();
+
+  const sqs = new SQS({ endpoint: moto.url, useQueueUrlAsEndpoint: false });
+  for (const { id, VisibilityTimeout = 30 } of template.queues) {
+    await sqs.createQueue({ QueueName: id, Attributes: { VisibilityTimeout: String(VisibilityTimeout) } });
+  }
+  const bus = new EventBridge({ endpoint: moto.url });
+  for (const { Name } of template.all('AWS::Events::EventBus')) await bus.createEventBus({ Name });
+
+  return {
+    template,
+    sqs,
+    urls: { dynamodb, moto: moto.url },
+
+    /** Adds a rule to the bus, as a user would. Gives a function that reads all that the rule has delivered. */
+    async subscribe(Name: string, pattern: object) {
+      const EventBusName = template.outputs.Bus;
+      const { QueueUrl } = await sqs.createQueue({ QueueName: Name });
+      await bus.putRule({ Name, EventBusName, EventPattern: JSON.stringify(pattern) });
+      await bus.putTargets({ Rule: Name, EventBusName, Targets: [{ Id: Name, Arn: arnOf('sqs', Name) }] });
+      return async () => {
+        const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10, VisibilityTimeout: 0 });
+        return Messages.map(({ Body = '' }) => JSON.parse(Body));
+      };
+    },
+
+    stop: () => Promise.all([moto.stop(), promisify(database.close.bind(database))()]),
+  };
+}

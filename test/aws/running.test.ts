@@ -1,0 +1,175 @@
+import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { MINUTE } from '../../lib/time.ts';
+import { until } from '../bed/processes.ts';
+import { describeWithServers, DUE, newTenant, proxied, type Tenant } from '../support/bed.ts';
+import { expectIssued, useIssuance } from '../support/fleet.ts';
+import { type Stack, startStack } from './rig/stack.ts';
+import { REGION } from './rig/template.ts';
+
+const MEMBER_ROLE = 'arn:aws:iam::210987654321:role/certfleet-member';
+const TICK = 'rate(1 minute)';
+const MONITOR = 'rate(5 minutes)';
+
+describeWithServers('the packaged functions, each held to its role', () => {
+  const issuance = useIssuance();
+  let stack: Stack;
+
+  beforeAll(async () => {
+    stack = await startStack({ AssumableRoles: MEMBER_ROLE });
+    expect(await stack.api('PUT', '/v1/issuers/pebble', issuance.issuer())).toMatchObject({ status: 201 });
+  });
+  afterAll(() => stack.stop());
+
+  /** The calls that no role granted, since this was last asked. */
+  const takeRefused = () => stack.calls.splice(0).filter(({ allowed }) => !allowed);
+  afterEach(() => expect(takeRefused()).toEqual([]));
+
+  /** Registers the tenant as a cluster for the test, and lets the first scan run. */
+  async function register(tenant: Tenant, settings = {}) {
+    const path = `/v1/clusters/${tenant.namespace}`;
+    expect(await stack.api('PUT', path, { ...tenant.cluster(), ...settings })).toMatchObject({ status: 201 });
+    onTestFinished(() => stack.api('DELETE', path));
+    await stack.drain();
+    return path;
+  }
+
+  const renewalsOf = ({ namespace }: Tenant) =>
+    stack.subscribe(namespace, {
+      source: ['certfleet'],
+      'detail-type': ['CertificateRenewed'],
+      detail: { cluster: [namespace] },
+    });
+
+  const tickUntil = <T>(what: string, probe: () => T | Promise<T>) =>
+    until(what, async () => {
+      await stack.fire(TICK);
+      await stack.drain();
+      return probe();
+    });
+
+  /** Every metric emitted so far, as CloudWatch would take it from the logs. */
+  const emitted = () =>
+    stack
+      .logs()
+      .flatMap((line) =>
+        (line._aws?.CloudWatchMetrics ?? []).flatMap(({ Namespace, Dimensions, Metrics }) =>
+          Dimensions.flatMap((names) =>
+            Metrics.map(({ Name }) => [Namespace, Name, ...names.flatMap((name) => [name, line[name]])].join(' ')),
+          ),
+        ),
+      );
+
+  it('renews a Secret on a scheduled event, and announces it through a rule on the bus', async () => {
+    const tenant = await newTenant();
+    const renewals = await renewalsOf(tenant);
+    await register(tenant);
+    await tenant.plant('web', DUE);
+
+    stack.skip(MINUTE);
+    await tickUntil('the event', async () => (await renewals()).length > 0);
+    expectIssued(await tenant.read('web'), issuance.pebble.root, [`web.${tenant.domain}`]);
+    const { Installation: installation } = stack.template.outputs;
+    expect(await renewals()).toMatchObject([
+      { detail: { version: 1, installation, namespace: tenant.namespace, secret: 'web' } },
+    ]);
+    expect((await tenant.read('web')).metadata.annotations).toMatchObject({ 'certfleet/installation': installation });
+  });
+
+  it('renews a Secret on a request through the gateway, with no tick, and announces it', async () => {
+    const tenant = await newTenant();
+    const renewals = await renewalsOf(tenant);
+    await tenant.plant('web');
+    const path = `${await register(tenant, { scanInterval: '1h' })}/certificates/${tenant.namespace}/web`;
+    expect(await renewals()).toEqual([]);
+
+    expect(await stack.api('POST', `${path}/renew`)).toMatchObject({ status: 202 });
+    await stack.drain();
+    expectIssued(await tenant.read('web'), issuance.pebble.root, [`web.${tenant.domain}`]);
+    expect(await renewals()).toMatchObject([{ detail: { secret: 'web' } }]);
+    expect(await stack.api('GET', path)).toMatchObject({ body: { status: 'ok', renewedAt: expect.any(String) } });
+  });
+
+  it.each([
+    ['in this account', undefined, 'eks:DescribeCluster'],
+    ['through a role in another account', MEMBER_ROLE, 'sts:AssumeRole'],
+  ])('renews a Secret in an EKS cluster %s', async (_, roleArn, action) => {
+    const tenant = await newTenant();
+    const { proxy, connection } = await proxied(tenant);
+    // Plays EKS's authenticator: the API server itself knows no token of that kind.
+    proxy.intercept(({ headers }, forward) => {
+      if (headers.authorization?.startsWith('Bearer k8s-aws-v1.')) headers.authorization = `Bearer ${connection.token}`;
+      return forward();
+    });
+    const certificateAuthority = { data: Buffer.from(connection.caBundle).toString('base64') };
+    stack.eksClusters.set(tenant.namespace, { status: 'ACTIVE', endpoint: proxy.url, certificateAuthority });
+    await tenant.plant('web', DUE);
+
+    await register(tenant, { connection: { type: 'eks', name: tenant.namespace, region: REGION, roleArn } });
+    expectIssued(await tenant.read('web'), issuance.pebble.root, [`web.${tenant.domain}`]);
+    const callers = stack.calls.filter((call) => call.action === action).map(({ caller }) => caller);
+    expect(new Set(callers)).toEqual(new Set(['api', 'scan', 'renew']));
+  });
+
+  it('takes a cluster through the rest of its life: read, paused, renewed again, and forgotten', async () => {
+    const tenant = await newTenant();
+    await tenant.plant('web', DUE);
+    const path = await register(tenant);
+    for (const request of [
+      'GET /healthz',
+      'GET /v1/status',
+      'GET /v1/clusters',
+      'GET /v1/certificates?managed=true',
+      'POST /v1/pause',
+      'POST /v1/resume',
+      `POST ${path}/pause`,
+      `POST ${path}/resume`,
+      `POST ${path}/scan`,
+      `POST ${path}/certificates/${tenant.namespace}/web/renew`,
+    ]) {
+      const [method, target] = request.split(' ');
+      expect((await stack.api(method, target)).status, request).toBeLessThan(300);
+    }
+    expect(await stack.api('PUT', `${path}?dryRun=true`, tenant.cluster())).toMatchObject({ status: 200 });
+    expect(await stack.api('PUT', path, { ...tenant.cluster(), scanInterval: '2s' })).toMatchObject({ status: 200 });
+    expect(await stack.api('PUT', '/v1/issuers/pebble', issuance.issuer())).toMatchObject({ status: 200 });
+    await tickUntil('the second order', () => issuance.pebble.orders(`web.${tenant.domain}`) === 2);
+
+    const written = (action: string) =>
+      stack.calls.filter((call) => call.action === action).flatMap(({ context }) => context?.['dynamodb:LeadingKeys']);
+    const pairs = written('dynamodb:PutItem').find((partition) => partition?.startsWith('pair#'));
+    expect(await stack.api('DELETE', path)).toMatchObject({ status: 204 });
+    const lineage = pairs?.replace('pair#', 'lineage#');
+    await stack.drain();
+    stack.skip(MINUTE);
+    await tickUntil('the clean-up', () => written('dynamodb:DeleteItem').includes(lineage));
+  });
+
+  it('emits every metric that an alarm or the dashboard watches, and no other', async () => {
+    await stack.fire(TICK);
+    await stack.fire(MONITOR);
+
+    const [{ DashboardBody }] = stack.template.all('AWS::CloudWatch::Dashboard');
+    const drawn = JSON.parse(DashboardBody).widgets.flatMap(({ properties }) => properties.metrics);
+    const watched = stack.template
+      .all('AWS::CloudWatch::Alarm')
+      .map(({ Namespace, MetricName, Dimensions }) => [
+        Namespace,
+        MetricName,
+        ...Dimensions.flatMap(({ Name, Value }) => [Name, Value]),
+      ]);
+    const ours = [...drawn, ...watched].filter(([namespace]) => !namespace.startsWith('AWS/'));
+    await expect.poll(() => new Set(emitted())).toEqual(new Set(ours.map((metric) => metric.join(' '))));
+  });
+
+  it('would be caught making a call that its role does not grant, and then fails its tick (P1)', async () => {
+    const granted = stack.roles.get('tick');
+    stack.roles.set(
+      'tick',
+      granted.filter(({ Action }) => Action !== 'dynamodb:PutItem'),
+    );
+    onTestFinished(() => void stack.roles.set('tick', granted));
+
+    await expect(stack.fire(TICK)).rejects.toThrow('tick failed');
+    expect(takeRefused()).toContainEqual(expect.objectContaining({ caller: 'tick', action: 'dynamodb:PutItem' }));
+  });
+});

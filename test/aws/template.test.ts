@@ -1,0 +1,150 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, inject, it } from 'vitest';
+import { ROUTES } from '../../lib/api/app.ts';
+import { lintTemplates } from '../bed/cfn-lint.ts';
+import { run } from '../bed/processes.ts';
+import { BUILT_COMMAND } from '../bed/service.ts';
+import { describeWithServers, scratch } from '../support/bed.ts';
+import { artefactOf } from './rig/lambda.ts';
+import { routeFor } from './rig/stack.ts';
+import { arnOf, packagedParameters, readTemplate, templatePath } from './rig/template.ts';
+
+const template = readTemplate();
+const alarms = template.all('AWS::CloudWatch::Alarm');
+
+describeWithServers('cfn-lint', () => {
+  it('passes both templates, and fails a broken copy', async () => {
+    const broken = join(scratch(), 'broken.json');
+    writeFileSync(broken, readFileSync(templatePath(), 'utf8').replace('"EnableKeyRotation"', '"Rotate"'));
+    const paths = [templatePath(), 'infra/member-account.yml', broken];
+    expect(await lintTemplates(inject('awsTools').python3, paths)).toEqual([
+      [],
+      [],
+      [expect.stringContaining('Rotate')],
+    ]);
+  });
+});
+
+describe('the packaged template', () => {
+  it.each(template.functions)('has $name on arm64, with a source map', (definition) => {
+    expect(definition).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'] });
+    expect(Object.keys(artefactOf(definition))).toEqual(expect.arrayContaining(['index.mjs', 'index.mjs.map']));
+  });
+
+  it('has the authorizer on every route but the public one', () => {
+    const open = template.all('AWS::ApiGatewayV2::Route').filter((route) => route.AuthorizationType !== 'AWS_IAM');
+    expect(open.map(({ RouteKey }) => RouteKey)).toEqual(['GET /healthz']);
+  });
+
+  it.each(ROUTES)('leads $method $path to the function', ({ method, path, open }) => {
+    expect(routeFor(template, method, path).AuthorizationType).toBe(open ? undefined : 'AWS_IAM');
+  });
+
+  it('throttles the API, and logs who called it', () => {
+    const [{ DefaultRouteSettings, AccessLogSettings }] = template.all('AWS::ApiGatewayV2::Stage');
+    expect(DefaultRouteSettings.ThrottlingRateLimit).toBeGreaterThan(0);
+    expect(JSON.parse(AccessLogSettings.Format)).toMatchObject({ caller: '$context.identity.userArn' });
+  });
+
+  it.each(template.all('AWS::Lambda::EventSourceMapping'))('fits the queue of $id to its function', (mapping) => {
+    const { VisibilityTimeout, RedrivePolicy } = template.queues.find(({ arn }) => arn === mapping.EventSourceArn);
+    const { Timeout } = template.functions.find(({ arn }) => arn === mapping.FunctionName);
+    expect(VisibilityTimeout).toBeGreaterThanOrEqual(6 * Timeout);
+    expect(mapping.FunctionResponseTypes).toEqual(['ReportBatchItemFailures']);
+    expect(mapping.ScalingConfig.MaximumConcurrency).toBeGreaterThanOrEqual(2);
+    expect(RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
+  });
+
+  it('keeps the table and the key when the stack goes, and no log for ever', () => {
+    const kept = template.resources.filter(
+      (it) => it.DeletionPolicy === 'Retain' && it.UpdateReplacePolicy === 'Retain',
+    );
+    expect(kept).toMatchObject([
+      { id: 'Table', Properties: { PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true } } },
+      { id: 'Key', Properties: { EnableKeyRotation: true } },
+    ]);
+    expect(template.all('AWS::Logs::LogGroup').filter(({ RetentionInDays }) => !RetentionInDays)).toEqual([]);
+  });
+});
+
+describe('the parameters', () => {
+  it('are all sent with a deployment, and all in the guide', () => {
+    const declared = Object.keys(JSON.parse(readFileSync(templatePath(), 'utf8')).Parameters);
+    expect(Object.keys(packagedParameters())).toEqual(declared);
+    const guide = readFileSync('docs/deploy.md', 'utf8').toLowerCase();
+    expect(declared.filter((name) => !guide.includes(`| \`${name.toLowerCase()}\` |`))).toEqual([]);
+  });
+
+  it('subscribe an address to the alarms only if one is given', () => {
+    expect(template.all('AWS::SNS::Subscription')).toMatchObject([{ Endpoint: 'ops@example.test' }]);
+    expect(readTemplate({ AlarmEmail: '' }).all('AWS::SNS::Subscription')).toEqual([]);
+  });
+
+  it('put the functions that reach clusters, and no others, in the subnets', () => {
+    const inVpc = ({ functions }) => functions.filter(({ VpcConfig }) => VpcConfig);
+    const VpcConfig = { SubnetIds: ['subnet-1', 'subnet-2'], SecurityGroupIds: ['sg-1'] };
+    expect(inVpc(template)).toEqual([]);
+    expect(inVpc(readTemplate({ Subnets: 'subnet-1,subnet-2', SecurityGroups: 'sg-1' }))).toMatchObject(
+      ['scan', 'renew', 'api'].map((name) => ({ name, VpcConfig })),
+    );
+  });
+
+  it('let a stack take over the table, key and name of another', () => {
+    const key = arnOf('kms', 'key/kept');
+    const restored = readTemplate({ ExistingTable: 'restored', ExistingKey: key, Installation: 'former' });
+    expect([...restored.all('AWS::DynamoDB::Table'), ...restored.all('AWS::KMS::Key')]).toEqual([]);
+    for (const { Environment, statements } of restored.functions) {
+      expect(Environment.Variables).toMatchObject({
+        CERTFLEET_TABLE: 'restored',
+        CERTFLEET_KEY: key,
+        CERTFLEET_INSTALLATION: 'former',
+      });
+      expect(statements.map(({ Resource }) => Resource)).toContain(arnOf('dynamodb', 'table/restored'));
+    }
+    expect(JSON.stringify(restored.resources)).not.toContain(template.outputs.Installation);
+  });
+});
+
+describe('the alarms', () => {
+  it.each(alarms)('have $id tell the topic, name a command, and appear in the runbook', (alarm) => {
+    expect(alarm.AlarmActions).toEqual([template.outputs.AlarmTopic]);
+    expect(alarm.AlarmDescription).toMatch(/Run `(certfleet|aws) [^`]+`/);
+    const headings = readFileSync('docs/runbook.md', 'utf8').match(/^## .*/gm) ?? [];
+    expect(headings.flatMap((heading) => heading.split(/,? /))).toContain(alarm.AlarmName.split('-').at(-1));
+  });
+
+  it('name only certfleet commands that exist', async () => {
+    const commands = alarms.flatMap(({ AlarmDescription }) => /`certfleet ([^`]+)`/.exec(AlarmDescription)?.[1] ?? []);
+    expect(commands).not.toEqual([]);
+    const env = { CERTFLEET_TOKEN: undefined, CERTFLEET_URL: undefined };
+    for (const command of new Set<string>(commands)) {
+      // It asks for a token only once it has understood its arguments.
+      await expect(run(BUILT_COMMAND, command.split(' '), { env })).rejects.toThrow('Set CERTFLEET_TOKEN');
+    }
+  });
+
+  it('take silence from either schedule for a failure (P1)', () => {
+    expect(alarms.filter(({ TreatMissingData }) => TreatMissingData === 'breaching')).toMatchObject([
+      { MetricName: 'Ticks', ComparisonOperator: 'LessThanThreshold' },
+      { MetricName: 'ManagedCertificates', ComparisonOperator: 'LessThanThreshold', Statistic: 'SampleCount' },
+    ]);
+  });
+
+  // Our own metrics are compared with what the functions emit, where they are run.
+  it("take from AWS's metrics the errors of every function and the dead letters of every queue", () => {
+    const watched = alarms
+      .filter(({ Namespace }) => Namespace !== 'certfleet')
+      .map(({ Namespace, MetricName, Dimensions: [{ Name, Value }] }) => `${Namespace} ${MetricName} ${Name}=${Value}`);
+    const deadLetters = template.all('AWS::Lambda::EventSourceMapping').map(({ EventSourceArn }) => {
+      const { RedrivePolicy } = template.queues.find(({ arn }) => arn === EventSourceArn);
+      return RedrivePolicy.deadLetterTargetArn.split(':').at(-1);
+    });
+    expect(new Set(watched)).toEqual(
+      new Set([
+        ...deadLetters.map((queue) => `AWS/SQS ApproximateNumberOfMessagesVisible QueueName=${queue}`),
+        ...template.functions.map(({ FunctionName }) => `AWS/Lambda Errors FunctionName=${FunctionName}`),
+      ]),
+    );
+  });
+});
