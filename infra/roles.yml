@@ -22,7 +22,8 @@ Resources:
                 Action: dynamodb:PutItem
                 Resource: ${self:custom.grants.table}
                 Condition:
-                  ForAllValues:StringLike: { dynamodb:LeadingKeys: ['scan#*', 'target#*', 'lineage#*', 'pulse#*'] }
+                  ForAllValues:StringLike:
+                    { dynamodb:LeadingKeys: ['scan#*', 'target#*', 'lineage#*', 'limit#*', 'pulse#*'] }
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt ScanQueue.Arn, !GetAtt RenewalQueue.Arn]

@@ -12,6 +12,7 @@ export interface PebbleOptions {
   /** Percentages. */
   nonceRejection?: number;
   authorizationReuse?: number;
+  alternateRoots?: number;
 }
 
 export interface Pebble {
@@ -20,6 +21,9 @@ export interface Pebble {
   caBundle: string;
   /** The root of the certificates that it issues. */
   root: string;
+  alternateRoot(number: number): Promise<string>;
+  /** Makes it give this answer when asked about the certificate. */
+  setRenewalInfo(chain: string, answer: object): Promise<void>;
   proxy: Proxy;
   /** How many orders that hold this name it has accepted. */
   orders(name: string): number;
@@ -33,7 +37,7 @@ export async function startPebble(
   program: Program,
   parent: string,
   dnsServer: string,
-  { eabKeys, nonceRejection = 5, authorizationReuse = 0 }: PebbleOptions = {},
+  { eabKeys, nonceRejection = 5, authorizationReuse = 0, alternateRoots = 0 }: PebbleOptions = {},
 ): Promise<Pebble> {
   const folder = await mkdtemp(join(parent, 'pebble-'));
   const { authority, server } = await makeServerIdentity();
@@ -58,6 +62,7 @@ export async function startPebble(
       ...program.env,
       PEBBLE_VA_NOSLEEP: '1',
       PEBBLE_WFE_NONCEREJECT: String(nonceRejection),
+      PEBBLE_ALTERNATE_ROOTS: String(alternateRoots),
       PEBBLE_AUTHZREUSE: String(authorizationReuse),
     },
   });
@@ -74,6 +79,12 @@ export async function startPebble(
     directory: `${proxy.url}/dir`,
     caBundle,
     root: root.body.toString(),
+    alternateRoot: async (number) => (await call(`https://${management}/roots/${number}`, trust)).body.toString(),
+    async setRenewalInfo(chain, answer) {
+      const body = JSON.stringify({ Certificate: chain, ARIResponse: JSON.stringify(answer) });
+      const reply = await call(`https://${management}/set-renewal-info/`, { ...trust, method: 'POST' }, body);
+      if (reply.status !== 200) throw new Error(`Pebble refused the renewal information: ${reply.body.toString()}`);
+    },
     proxy,
     orders: (name) =>
       proxy.log.filter(({ path, status, body }) => path === '/order-plz' && status === 201 && orderHolds(body, name))

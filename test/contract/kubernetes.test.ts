@@ -38,6 +38,17 @@ describeWithServers('the Kubernetes client', () => {
     expect(bodies.join('')).not.toContain(Buffer.from(pair.key).toString('base64'));
   });
 
+  it('asks for smaller pages when huge Secrets make one too large to read', async () => {
+    const tenant = await newTenant();
+    onTestFinished(() => tenant.admin.request('DELETE', `/api/v1/namespaces/${tenant.namespace}/secrets`));
+    for (let n = 0; n < 14; n++) await tenant.plant(`s${n}`, { data: { padding: 'x'.repeat(1_000_000) } });
+    const pages = [];
+    for await (const page of (await connectTo(tenant.connection)).listSecrets(tenant.namespace, never)) {
+      pages.push(page.length);
+    }
+    expect(pages).toEqual([8, 6]);
+  });
+
   it('writes only over the version that it read (P5), and saves nothing in a dry run', async () => {
     const tenant = await newTenant();
     const client = await connectTo(tenant.connection);

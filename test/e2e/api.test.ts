@@ -57,6 +57,13 @@ describeWithServers('the API', () => {
       'InvalidRequest',
       /only to loopback/,
     ],
+    [
+      'too many rules',
+      () => ({ ...tenant.cluster(), rules: Array(201).fill(tenant.cluster().rules[0]) }),
+      400,
+      'InvalidRequest',
+      /rules: .*200/,
+    ],
     ['no credential', () => connecting({ token: undefined }), 400, 'InvalidRequest', /connection.token: Required/],
     ['an unknown issuer', () => tenant.cluster({ issuers: ['nobody'] }), 422, 'IssuerUnavailable', /no issuer nobody/],
     [

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, inject, it, onTestFinished } from 'vitest';
@@ -17,6 +18,7 @@ export const programs = () => inject('bed').programs;
 export const scratch = () => mkdtempSync(join(inject('bed').folder, 'scratch-'));
 export const unique = (prefix: string) => `${prefix}-${randomBytes(4).toString('hex')}`;
 export const never = new AbortController().signal;
+setMaxListeners(0, never);
 
 export const OPTED_IN = { 'certfleet/renew': 'true' };
 export const DUE = { from: -80, to: 10 };

@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { leadsToRoot, readChain } from '../../lib/pki/chains.ts';
 import { readContents } from '../../lib/pki/contents.ts';
+import { renewalIdOf } from '../../lib/pki/renewal-id.ts';
 import { checkPair } from '../../lib/policy/issuance.ts';
 import { makeCertificate } from '../bed/certificates.ts';
 
@@ -37,6 +38,11 @@ describe('reading a Secret', () => {
     expect(readContents(bytes(leaf.certificate, forged.export({ type: 'pkcs8', format: 'pem' }))).defect).toBe(
       'KeyMismatch',
     );
+  });
+
+  it('works out the ARI id of the example in RFC 9773, whose serial needs its leading zero', () => {
+    const raw = Buffer.from('0603551d2304183016801469885b6b87464041e1b37b847ba0ae2cde01c8d4', 'hex');
+    expect(renewalIdOf({ raw, serialNumber: '87654321' })).toBe('aYhba4dGQEHhs3uEe6CuLN4ByNQ.AIdlQyE');
   });
 
   it('trusts a chain by its signatures, not by the names in it', async () => {

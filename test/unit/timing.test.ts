@@ -85,6 +85,18 @@ it('makes a certificate due at two thirds of its life, or half under ten days, a
   );
 });
 
+it("makes a certificate due inside the CA's window, but never in the last tenth of its life", () => {
+  fc.assert(
+    fc.property(fc.string(), fc.nat(100), fc.integer({ min: 1, max: 10 }), (fingerprint, day, width) => {
+      const [start, end] = [NOW + day * DAY, NOW + (day + width) * DAY];
+      const time = renewalTime(aLeaf(0, { fingerprint }), { start, end });
+      expect(time).toBeGreaterThanOrEqual(Math.min(start, NOW + 81 * DAY));
+      expect(time).toBeLessThanOrEqual(Math.min(end, NOW + 81 * DAY));
+    }),
+    seeded,
+  );
+});
+
 it('lets two early reissues in a day pass, and makes later ones back off', () => {
   const after = (earlier, obtainedAt = NOW) => {
     const lineage = {
