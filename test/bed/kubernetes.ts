@@ -3,7 +3,7 @@ import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { makeServerIdentity, type PemPair } from './certificates.ts';
 import { call } from './https.ts';
-import { freePort, start } from './processes.ts';
+import { type Child, freePort, start } from './processes.ts';
 import type { Program } from './programs.ts';
 
 export interface Etcd {
@@ -23,6 +23,8 @@ export interface ClusterAccess {
 
 export interface ApiServer {
   access: ClusterAccess;
+  /** Kills it at once, and resolves when it is ready again at the same address, with the same data. */
+  restart(): Promise<void>;
   stop(): Promise<unknown>;
 }
 
@@ -79,10 +81,21 @@ export async function startApiServer(program: Program, parent: string, etcdUrl: 
     'service-account-key-file': 'accounts.key',
     'service-account-signing-key-file': 'accounts.key',
   });
-  const child = start(program.path, flags, { cwd: folder, env: program.env });
   const asAdmin = { ca: authority.certificate, headers: { authorization: `Bearer ${access.adminToken}` } };
-  await child.ready(async () => (await call(`${server}/readyz`, asAdmin)).status === 200);
-  return { access, stop: () => child.stop() };
+  const launch = async (): Promise<Child> => {
+    const launched = start(program.path, flags, { cwd: folder, env: program.env });
+    await launched.ready(async () => (await call(`${server}/readyz`, asAdmin)).status === 200);
+    return launched;
+  };
+  let child = await launch();
+  return {
+    access,
+    async restart() {
+      await child.stop();
+      child = await launch();
+    },
+    stop: () => child.stop(),
+  };
 }
 
 function asFlags(flags: Record<string, string>): string[] {
