@@ -59,6 +59,13 @@ const RECIPES = {
     linux: 'apt install knot, or dnf install knot',
     macos: 'brew install knot',
   },
+  caddy: {
+    versionArguments: ['version'],
+    oldest: [2, 11],
+    sources: [(folder) => unpackConda(folder, 'caddy=2.11')],
+    linux: 'install micromamba, or put caddy from a release of caddyserver/caddy on PATH',
+    macos: 'brew install caddy',
+  },
   // One Python holds moto and cfn-lint. They run as modules, since their commands name the folder they were put in.
   python3: {
     versionArguments: ['-W', 'ignore', '-c', 'import cfnlint, flask, jsonpath_ng, moto; print(moto.__version__)'],
