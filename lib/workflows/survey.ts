@@ -40,11 +40,14 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
     const target = known.get(nameOf(version));
     return !isSameVersion(target?.seen, version) || target?.unreadable !== undefined;
   };
-  const found = (secret: Secret): Finding => ({
-    namespace: secret.namespace,
-    secret: secret.secret,
-    seen: sight(secret, clock.now()),
-  });
+  const found = (body: Secret): Finding => {
+    const { namespace, secret } = body;
+    try {
+      return { namespace, secret, seen: sight(body, clock.now()) };
+    } catch (error) {
+      return { namespace, secret, error };
+    }
+  };
 
   async function* readEach(names: SecretName[]): AsyncIterable<Finding[]> {
     const read = async ({ namespace, secret }: SecretName): Promise<Finding> => {
