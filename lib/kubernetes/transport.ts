@@ -59,7 +59,9 @@ export function createTransport(access: Access): Transport {
     }
     const words = parsed?.apiVersion ? String(parsed.message) : 'the reply is not from a Kubernetes API server';
     const code = parsed?.apiVersion || reply.status === 401 ? statusCode(reply, method, words) : 'ClusterUnreachable';
-    throw new Failure(code, `${server} answered ${reply.status}: ${words}`, retryAfter(reply.headers, Date.now()));
+    // A gateway may quote the request, and an opaque token has no shape by which to scrub it.
+    const quoted = connection.type === 'token' ? words.replaceAll(connection.token, '[redacted]') : words;
+    throw new Failure(code, `${server} answered ${reply.status}: ${quoted}`, retryAfter(reply.headers, Date.now()));
   };
 }
 
