@@ -2,12 +2,13 @@
 import { withDeadline } from '../deadline.ts';
 import { errorFields, Failure, isFailure } from '../failure.ts';
 import { longestZone } from '../policy/names.ts';
-import type { Services } from '../ports.ts';
+import type { Row, Services } from '../ports.ts';
 import type { Issuer, Proof } from '../records.ts';
 import type { Solver } from '../settings.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { dnsProvider } from './clients.ts';
 import { pacer } from './poll.ts';
+import { update } from './rows.ts';
 
 const PROPAGATION_PATIENCE = 2 * MINUTE;
 export const CLEAN_UP_PATIENCE = 15 * SECOND;
@@ -44,6 +45,18 @@ export async function publishProof(
       throw new Failure('DnsNotPropagated', `DNS server ${server} does not give the new TXT record at ${name}.`);
     }
   }
+}
+
+/**
+ * For a worker that has lost its lease, and may have made a TXT record after its successor removed it. It cannot
+ * remove the record itself, since the successor may be relying on it, so it has the lineage tidied.
+ */
+export async function handBackProofs({ store, clock }: Services, { key, value }: Row<'lineage'>): Promise<void> {
+  await update(store, key, (stored) => {
+    const forgotten = value.proofs.filter((proof) => !stored?.proofs.some((kept) => kept.value === proof.value));
+    if (!stored || forgotten.length === 0) return undefined;
+    return { ...stored, proofs: [...stored.proofs, ...forgotten], timers: { ...stored.timers, tidy: clock.now() } };
+  });
 }
 
 /** Gives back those that could not be removed. It has its own deadline, because the work's may have passed. */

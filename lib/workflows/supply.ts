@@ -12,7 +12,7 @@ import { issue, type Need } from './issue.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
 import { Deferred } from './limits.ts';
 import { loadPair } from './pairs.ts';
-import { withdraw } from './proofs.ts';
+import { handBackProofs, withdraw } from './proofs.ts';
 
 export type Supply =
   | { kind: 'ready'; pair: PairBytes; issuer: string }
@@ -32,7 +32,12 @@ export async function supply(services: Services, need: Need, signal: AbortSignal
     timers: { ...value?.timers, tidy: clock.now() + HOUR },
   });
   const supplied = await withLease(services, keys.lineage(lineageIdOf(need.key)), begin, signal, async (lineage) => {
-    const result = (await withoutOrdering(services, need, lineage)) ?? (await order(services, need, lineage));
+    const result =
+      (await withoutOrdering(services, need, lineage)) ??
+      (await order(services, need, lineage).catch(async (error: unknown) => {
+        await handBackProofs(services, lineage.row);
+        throw error;
+      }));
     const left = await withdraw(services, need.context.issuers, lineage.row.value.proofs);
     const tidy = clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR);
     await lineage.release((value) => ({ ...value, proofs: left, timers: { ...value.timers, tidy } }));
