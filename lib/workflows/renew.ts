@@ -125,11 +125,11 @@ async function renew(
   if (typeof leaf === 'string') {
     throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
   }
-  await keepReplaced(attempt, secret.pair);
   const { fingerprint } = leaf;
   const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
   attempt.target = { ...target, delivering: { fingerprint, issuer: supplied.issuer, replaces } };
   await save(attempt, 'deliver');
+  await keepReplaced(attempt, secret.pair, fingerprint);
   const written = await cluster.write(secret, { pair: supplied.pair, annotations }, lease.signal);
   if (!written) return undefined;
   attempt.target = observe(attempt.target, sight(written, services.clock.now()));
@@ -139,10 +139,17 @@ async function renew(
   return { kind: target.delivered?.fingerprint === fingerprint ? 'restored' : 'renewed' };
 }
 
-async function keepReplaced({ services, lease, target: { seen } }: Attempt, pair: PairBytes): Promise<void> {
+async function keepReplaced(
+  { services, lease, target: { seen } }: Attempt,
+  pair: PairBytes,
+  successor: string,
+): Promise<void> {
   if (pair.chain.length + pair.key.length === 0) return;
   const id = lineageIdOf(lease.row.key);
   const previous = seen?.leaf && !seen.defect ? seen.leaf.fingerprint : sha256(Buffer.concat([pair.chain, pair.key]));
   await storePair(services, id, previous, pair);
-  await update(services.store, keys.lineage(id), (value) => value && { ...value, previous });
+  // No lease fences this write, and a worker that wakes late must not displace what a later delivery has kept.
+  await update(services.store, keys.lineage(id), (value) =>
+    value?.current?.leaf.fingerprint === successor ? { ...value, previous } : undefined,
+  );
 }
