@@ -2,6 +2,7 @@
 // deadline of its own besides, and reports what it understands as a Failure.
 import type { FleetEvent } from './events.ts';
 import type { PairBytes } from './pki/contents.ts';
+import type { KeyKind } from './pki/private-keys.ts';
 import type { Permission } from './policy/rules.ts';
 import type { Secret, SecretVersion } from './policy/sighting.ts';
 import type { Advice, Key, Kind, Records, SecretName, WorkKind } from './records.ts';
@@ -159,6 +160,14 @@ export interface Clock {
   sleep(duration: number, signal: AbortSignal): Promise<void>;
 }
 
+/** All that workflows draw at random. Jitter is a hash of what comes from here, so a seeded one makes a run repeatable. */
+export interface Generator {
+  /** A new private key, as PKCS #8 PEM. */
+  key(kind: KeyKind): Promise<string>;
+  /** Never repeats, in any process. */
+  id(): string;
+}
+
 export type Log = Record<'info' | 'warn' | 'error', (message: string, fields: Record<string, unknown>) => void>;
 
 export interface Services {
@@ -172,5 +181,6 @@ export interface Services {
   sealer: Sealer;
   drivers: Drivers;
   clock: Clock;
+  generator: Generator;
   log: Log;
 }

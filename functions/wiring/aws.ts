@@ -10,6 +10,7 @@ import { emitMetrics } from '../../lib/aws/metrics.ts';
 import { createSqsQueue } from '../../lib/aws/sqs.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
+import { systemGenerator } from '../../lib/generator.ts';
 import type { Services } from '../../lib/ports.ts';
 import { createDynamoStore } from '../../lib/store/dynamodb.ts';
 import { MINUTE } from '../../lib/time.ts';
@@ -35,6 +36,7 @@ export function awsServices(environment: NodeJS.ProcessEnv): Services {
     bus: createEventBridgeBus(new EventBridgeClient(CLIENT_SETTINGS), setting('CERTFLEET_BUS')),
     meter: (counts) => emitMetrics(installation, counts),
     drivers: createDrivers(installation),
+    generator: systemGenerator,
     clock: systemClock,
     log: new Logger({ serviceName: 'certfleet' }),
   };

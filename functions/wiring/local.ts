@@ -6,6 +6,7 @@ import { Logger } from '@aws-lambda-powertools/logger';
 import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
 import { Failure } from '../../lib/failure.ts';
+import { systemGenerator } from '../../lib/generator.ts';
 import type { DataFolder } from '../../lib/local/data-folder.ts';
 import { openDatabase } from '../../lib/local/database.ts';
 import { createLocalQueue } from '../../lib/local/queue.ts';
@@ -71,6 +72,7 @@ export async function startLocalService({ folder, port, token, tickInterval }: L
     },
     meter: (counts) => log.debug('Metrics', counts),
     drivers: createDrivers(folder.installation),
+    generator: systemGenerator,
     clock: systemClock,
     log,
   };

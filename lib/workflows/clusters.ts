@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { withDeadline } from '../deadline.ts';
 import { Failure, isFailure } from '../failure.ts';
@@ -75,7 +74,7 @@ export async function proposeCluster(
   const now = services.clock.now();
   const revision = (stored?.revision ?? 0) + 1;
   return {
-    id: randomUUID(),
+    id: services.generator.id(),
     paused: false,
     createdAt: now,
     ...stored,

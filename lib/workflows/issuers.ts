@@ -1,7 +1,6 @@
 import { withDeadline } from '../deadline.ts';
 import { Failure, isFailure } from '../failure.ts';
 import { keys } from '../keys.ts';
-import { generateKey } from '../pki/private-keys.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Issuer } from '../records.ts';
 import type { Credential, IssuerSettings, Solver } from '../settings.ts';
@@ -75,7 +74,7 @@ async function clustersNaming({ store }: Services, issuer: string): Promise<Row<
 }
 
 async function sealCredentials(
-  { sealer }: Services,
+  { sealer, generator }: Services,
   request: IssuerRequest,
   stored: IssuerSettings | undefined,
 ): Promise<IssuerSettings> {
@@ -85,7 +84,7 @@ async function sealCredentials(
 
   const accountKey =
     (await forAccount(request.accountKey, stored?.accountKey)) ??
-    ((await forAccount(await generateKey('ecdsa-p256'))) as Credential);
+    ((await forAccount(await generator.key('ecdsa-p256'))) as Credential);
 
   const keyId = request.eab?.keyId ?? stored?.eab?.keyId;
   const hmacKey = await forAccount(

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { isLeased } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
@@ -35,13 +34,13 @@ export interface Lease<K extends Leasable> {
  * A lease that `work` does not release simply lapses, as it would if the worker had died.
  */
 export async function withLease<K extends Leasable, T>(
-  { store, clock }: Services,
+  { store, clock, generator }: Services,
   from: Key<K> | Row<K>,
   begin: (value: Records[K] | undefined) => Records[K] | undefined,
   signal: AbortSignal,
   work: (lease: Lease<K>) => Promise<T>,
 ): Promise<T | undefined> {
-  const owner = randomUUID();
+  const owner = generator.id();
   const extend: Change<K> = (value) => ({
     ...value,
     lease: { owner, until: clock.now() + LEASE },

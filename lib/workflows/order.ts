@@ -1,7 +1,6 @@
 import pMap from 'p-map';
 import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
-import { generateKey } from '../pki/private-keys.ts';
 import { canResume } from '../policy/issuance.ts';
 import type { AcmeOrder, CertificateAuthority, Services } from '../ports.ts';
 import type { Issuer, Step, Wanted } from '../records.ts';
@@ -58,7 +57,7 @@ interface Placed {
 async function place({ services, lineage, issuer, ca, wanted, replaces, reserve, signal }: OrderRun): Promise<Placed> {
   await reserve(true);
   const { names, keyKind } = wanted;
-  const key = await generateKey(keyKind);
+  const key = await services.generator.key(keyKind);
   // Sealing comes first: an order whose key could not be kept would be wasted.
   const sealed = await sealKey(services, key, key);
   const order = await ca.createOrder(names, signal, replaces).catch(async (error: unknown) => {

@@ -4,6 +4,7 @@ import { createDrivers } from '../../functions/wiring/drivers.ts';
 import { respond } from '../../lib/api/app.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
+import { systemGenerator } from '../../lib/generator.ts';
 import { openDataFolder } from '../../lib/local/data-folder.ts';
 import { openDatabase } from '../../lib/local/database.ts';
 import type { Services } from '../../lib/ports.ts';
@@ -45,6 +46,7 @@ export async function newRig(issuance: Issuance) {
     },
     meter: (counts) => void Object.assign(metrics, counts),
     drivers: createDrivers('test'),
+    generator: systemGenerator,
     clock: { ...systemClock, now: () => Date.now() + skipped },
     log: { info: logAt('info'), warn: logAt('warn'), error: logAt('error') },
   };
