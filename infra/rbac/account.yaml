@@ -30,4 +30,24 @@ metadata:
 rules:
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [get, list, patch]
+    verbs: [get, list, patch, create]
+  # The rest is optional. To tell tenants what happened:
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [create]
+  # To see which Secrets are in use, and which are asked for:
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, referencegrants]
+    verbs: [list]
+  # To tell the Secrets that cert-manager renews from those that it has left behind:
+  - apiGroups: [cert-manager.io]
+    resources: [certificates]
+    verbs: [list]
+  # To recognise the cluster under another address:
+  - apiGroups: ['']
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
