@@ -23,7 +23,10 @@ function describeFleet({ healthy, paused, lastTickAt, clusters }: FleetView): st
   const troubles = clusters.flatMap(({ name, lastScan }) =>
     lastScan?.error ? `${name}: ${printable(lastScan.error.message)}\nFix: ${lastScan.error.fix}` : [],
   );
-  return [headline, table([header, ...rows]), ...troubles].join('\n\n');
+  const warnings = clusters.flatMap(
+    ({ name, lastScan }) => lastScan?.warnings.map((warning) => `${name}: ${printable(warning)}`) ?? [],
+  );
+  return [headline, table([header, ...rows]), ...troubles, ...warnings].join('\n\n');
 }
 
 function stateOf({ stale, paused, lastScan }: FleetView['clusters'][number]): string {
@@ -41,6 +44,8 @@ function describeCertificate(item: CertificateView): string {
     Names: item.names.join(', '),
     Managed: item.managed ? `yes, with issuer ${item.issuer}` : 'no',
     Owner: item.owner,
+    'Used by': item.usedBy.map(({ kind, namespace, name }) => `${kind} ${namespace}/${name}`).join(', '),
+    Warnings: item.warnings.join(' '),
     Defect: item.defect,
     Key: item.keyKind,
     Serial: item.serial,

@@ -23,7 +23,7 @@ Resources:
                 Resource: ${self:custom.grants.table}
                 Condition:
                   ForAllValues:StringLike:
-                    { dynamodb:LeadingKeys: ['scan#*', 'target#*', 'lineage#*', 'limit#*', 'pulse#*'] }
+                    { dynamodb:LeadingKeys: ['scan#*', 'target#*', 'lineage#*', 'limit#*', 'alias#*', 'pulse#*'] }
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt ScanQueue.Arn, !GetAtt RenewalQueue.Arn]

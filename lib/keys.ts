@@ -1,4 +1,3 @@
-import { sha256 } from './pki/digest.ts';
 import type { Key, SecretName } from './records.ts';
 
 /** Where each record lives. Only settings, which change rarely, share a group across the fleet. */
@@ -14,13 +13,14 @@ export const keys = {
     name: `${namespace}/${secret}`,
   }),
   lineage: (id: string): Key<'lineage'> => ({ kind: 'lineage', group: id, name: '-' }),
+  member: (lineageId: string, { group, name }: Key<'target'>): Key<'member'> => ({
+    kind: 'member',
+    group: lineageId,
+    name: `${group}/${name}`,
+  }),
+  alias: (id: string): Key<'alias'> => ({ kind: 'alias', group: id, name: '-' }),
   pair: (lineageId: string, name: string): Key<'pair'> => ({ kind: 'pair', group: lineageId, name }),
   history: ({ group, name }: Key<'target'>): Key<'history'> => ({ kind: 'history', group, name }),
   limit: (id: string): Key<'limit'> => ({ kind: 'limit', group: id, name: '-' }),
   lock: (id: string): Key<'lock'> => ({ kind: 'lock', group: id, name: '-' }),
 };
-
-/** Derived from the Secret's name, so one that is deleted and made again finds its certificate and its backoff. */
-export function lineageIdOf({ group, name }: Key<'target'>): string {
-  return sha256(`${group}/${name}`).slice(0, 32);
-}

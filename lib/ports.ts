@@ -4,8 +4,8 @@ import type { FleetEvent } from './events.ts';
 import type { PairBytes } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
 import type { Permission } from './policy/rules.ts';
-import type { Secret, SecretVersion } from './policy/sighting.ts';
-import type { Advice, Key, Kind, Records, SecretName, WorkKind } from './records.ts';
+import type { Reference, Secret, SecretVersion } from './policy/sighting.ts';
+import type { Advice, Key, Kind, Records, SecretName, Use, WorkKind } from './records.ts';
 import type { Connection, IssuerSettings, Solver } from './settings.ts';
 
 export interface Row<K extends Kind> {
@@ -74,16 +74,44 @@ export interface ClusterClient {
   listVersions(namespace: string | undefined, signal: AbortSignal): AsyncIterable<SecretVersion[]>;
   /** The same, with bodies. */
   listSecrets(namespace: string | undefined, signal: AbortSignal): AsyncIterable<Secret[]>;
+  /** From objects in `namespace` to Secrets within `scope`, where those are given. Empty if the API is not installed. */
+  listReferences(
+    kind: Use['kind'],
+    namespace: string | undefined,
+    scope: string[] | undefined,
+    signal: AbortSignal,
+  ): Promise<Reference[]>;
+  /** The Secrets that cert-manager's Certificates name. */
+  listClaims(namespace: string | undefined, signal: AbortSignal): Promise<SecretName[]>;
   /** Undefined only when the cluster itself says that there is no such TLS Secret. */
   read(name: SecretName, signal: AbortSignal): Promise<Secret | undefined>;
-  /** Sets both keys and the annotations in one write, and keeps all else. Undefined if the Secret is not at `version`. */
+  /**
+   * Makes the change in one write, and keeps all else. A version with an empty uid creates the Secret.
+   * Undefined if the Secret is not at `version`.
+   */
   write(version: SecretVersion, change: SecretChange, signal: AbortSignal): Promise<Secret | undefined>;
   isAllowed(permission: Permission, signal: AbortSignal): Promise<boolean>;
   hasCertManager(signal: AbortSignal): Promise<boolean>;
+  /** The same whatever address the cluster is reached by. Undefined if we may not ask. */
+  identity(signal: AbortSignal): Promise<string | undefined>;
+  /** Records a Kubernetes Event. */
+  notify(
+    subject: Pick<Use, 'namespace' | 'name'> & { kind: 'Secret' | Use['kind']; uid?: string },
+    notice: Notice,
+    signal: AbortSignal,
+  ): Promise<void>;
+}
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
 }
 
 export interface SecretChange {
   pair: PairBytes;
+  /** Further data keys. */
+  copies?: Record<string, Buffer>;
   annotations: Record<string, string>;
   /** Passes authorization and admission, and saves nothing. */
   dryRun?: boolean;

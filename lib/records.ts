@@ -1,6 +1,7 @@
-// Everything that is stored. docs/architecture.md says how the records relate.
+// What is stored. docs/architecture.md says how the records relate.
 import type { FleetEvent } from './events.ts';
-import type { Contents, Leaf } from './pki/contents.ts';
+import type { Alias, Limit, Lineage, Member, Pair } from './issuance-records.ts';
+import type { Contents } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
 import type { FailureCode } from './reasons.ts';
 import type { ClusterSettings, IssuerSettings } from './settings.ts';
@@ -11,6 +12,8 @@ export interface Records {
   scan: Scan;
   target: Target;
   lineage: Lineage;
+  member: Member;
+  alias: Alias;
   pair: Pair;
   lock: Work<never>;
   limit: Limit;
@@ -28,7 +31,7 @@ export interface Key<K extends Kind = Kind> {
   name: string;
 }
 
-export type WorkKind = 'scan' | 'target' | 'lineage' | 'limit';
+export type WorkKind = 'scan' | 'target' | 'lineage' | 'limit' | 'alias';
 
 /** A record that workers act on. It wakes at its earliest timer, once any lease or claim has lapsed. */
 export interface Work<Task extends string = string> {
@@ -59,6 +62,8 @@ export interface Cluster extends Change {
   name: string;
   /** New with each registration, so that a name can be reused while its old inventory is still being removed. */
   id: string;
+  /** The uid of its kube-system namespace, if we may read that. */
+  identity?: string;
   revision: number;
   settings: ClusterSettings;
   paused: boolean;
@@ -88,7 +93,7 @@ export interface Summary {
 /** The scans of one registration. When its cluster is gone it is the tombstone, and its timer starts the clean-up. */
 export interface Scan extends Announcer<'scan' | 'recount'> {
   cluster: string;
-  last?: { at: number; complete: boolean; listed: number; error?: Trouble };
+  last?: { at: number; complete: boolean; listed: number; error?: Trouble; warnings?: string[] };
   completeAt?: number;
   certManagerInstalled?: boolean;
   summary?: Summary;
@@ -100,13 +105,27 @@ export interface SecretName {
   secret: string;
 }
 
-/** What one version of a Secret held. It has no key material. */
+export type Annotations = Partial<Record<'renew' | 'names' | 'key' | 'issuer' | 'installation' | 'tlsAcme', string>>;
+
+/** An Ingress or Gateway that names a Secret. */
+export interface Use {
+  kind: 'Ingress' | 'Gateway';
+  namespace: string;
+  name: string;
+  uid: string;
+  hosts: string[];
+  annotations: Annotations;
+}
+
+/** What one version of a Secret held, with no key material. One that is asked for but missing has an empty uid. */
 export interface Sighting extends Contents {
   at: number;
   uid: string;
   resourceVersion: string;
-  annotations: Partial<Record<'renew' | 'names' | 'key' | 'issuer' | 'installation' | 'tlsAcme', string>>;
-  owner?: { name: string; renews: boolean };
+  annotations: Annotations;
+  /** `mayBeGone`: only cert-manager's markers say so, and they outlive its Certificate. */
+  owner?: { name: string; renews: boolean; mayBeGone?: boolean };
+  keystore?: string;
   immutable?: boolean;
   /** The field manager that last set tls.crt. */
   writer?: string;
@@ -123,6 +142,8 @@ export interface Setback extends Trouble {
   /** A cluster's Retry-After, which nothing skips. A CA's is kept in a limit, where it binds every worker. */
   notBefore?: number;
   link?: string;
+  /** It is the lineage's, and ends when any member gets the certificate. */
+  ordering?: boolean;
   revisions: Revisions;
 }
 
@@ -130,6 +151,7 @@ export type Cause =
   | 'Requested'
   | 'NoUsablePair'
   | 'Reverted'
+  | 'Shared'
   | 'NamesChanged'
   | 'KeyKindChanged'
   | 'Expired'
@@ -167,11 +189,18 @@ export interface Advice {
 }
 
 /** One TLS Secret, managed or not. */
-export interface Target extends Announcer<'renew' | 'ari'>, SecretName {
+export interface Target extends Announcer<'renew' | 'ari' | 'join'>, SecretName {
   cluster: string;
   seen?: Sighting;
   /** Why the latest scan could not read the Secret. */
   unreadable?: Trouble;
+  uses?: Use[];
+  usesChangedAt?: number;
+  /** Whether a Certificate names the Secret. Absent if we cannot tell, or it does not matter. */
+  certManager?: 'claims' | 'gone';
+  lineage?: { id: string; terms: string; keyKind: KeyKind; joinedWith?: string };
+  /** A certificate that the lineage got for another member. */
+  offered?: { fingerprint: string; notBefore: number; at: number };
   /** An operator wants a new certificate. Until it has been tried once, it skips the backoff. */
   request?: { at: number; by: string; tried: boolean; replacing?: string };
   /** Written before the work starts, as the setback that holds if the worker never reports back. */
@@ -181,7 +210,10 @@ export interface Target extends Announcer<'renew' | 'ari'>, SecretName {
   advice?: Advice;
   /** Set before the write, so that whoever next sees this certificate in the Secret knows that the write landed. */
   delivering?: { fingerprint: string; issuer: string; replaces?: string };
-  delivered?: { fingerprint: string; issuer: string; at: number };
+  delivered?: { fingerprint: string; issuer: string; at: number; expectedUse: number };
+  earlyReissues?: number[];
+  /** The name of the stored pair that the last delivery replaced. */
+  previous?: string;
   /** The last few certificates that we replaced. One that comes back is a rival's doing. */
   replaced?: string[];
   /** How often our pair has been undone of late. It is `open` until the pair is back. */
@@ -192,68 +224,11 @@ export interface Target extends Announcer<'renew' | 'ari'>, SecretName {
 /** What a certificate is to be like. */
 export interface Wanted {
   names: string[];
+  /** Hosts that were asked for, but are not granted or not valid. */
+  dropped?: string[];
   keyKind: KeyKind;
+  keyAsked: boolean;
+  share?: string | false;
   issuers: [string, ...string[]];
   maxNewPerWeek?: number;
-}
-
-export interface SealedKey {
-  /** The SHA-256 of the public key, or of the bytes when they hold no key. The seal is bound to it. */
-  id: string;
-  sealed: string;
-}
-
-export interface Order {
-  url: string;
-  accountUrl: string;
-  placedAt: number;
-  names: string[];
-  keyKind: KeyKind;
-  /** Never changes, so whoever finalizes the order does so with the same key. */
-  key: SealedKey;
-  /** The CA may have issued the certificate already. */
-  finalizing?: boolean;
-}
-
-/** A TXT value that we may have published. */
-export interface Proof {
-  issuer: string;
-  name: string;
-  value: string;
-  /** Why the last try at removing it failed. */
-  trouble?: string;
-}
-
-/** One certificate through its successive renewals. */
-export interface Lineage extends Work<'tidy' | 'discard'> {
-  members: Key<'target'>[];
-  current?: { leaf: Leaf; issuer: string; accountUrl: string; obtainedAt: number };
-  /** The name of the pair that the last delivery replaced. */
-  previous?: string;
-  order?: Order;
-  proofs: Proof[];
-  setback?: Setback;
-  earlyReissues: number[];
-}
-
-/** Never changed once written. */
-export interface Pair {
-  /** The bytes of both tls.crt and tls.key. The chain is sealed with the key because people put keys in it. */
-  contents: SealedKey;
-  /** The account that ordered it, if we did. */
-  accountUrl?: string;
-}
-
-/** One scope of a CA's limits, one namespace's allowance, or one issuer's outage. */
-export interface Limit extends Work<'expire'> {
-  /** When the token bucket will be full again. */
-  fullAt?: number;
-  spends?: number[];
-  holds?: { id: string; until: number }[];
-  /** Those that are waiting, the most urgent first. */
-  line?: { id: string; deadline: number; until: number }[];
-  issuedAt?: number;
-  failures?: number;
-  /** Nothing is ordered until then. If it is `demanded`, there are no exceptions. */
-  block?: Trouble & { until: number; demanded: boolean };
 }

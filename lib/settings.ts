@@ -32,6 +32,7 @@ export interface Rule {
   wildcards: boolean;
   issuers: string[];
   adopt: 'annotated' | 'public' | 'all';
+  share?: string | false;
   maxNewPerWeek?: number;
 }
 

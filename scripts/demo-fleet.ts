@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { makeCertificate } from '../test/bed/certificates.ts';
 import type { ClusterAdmin } from '../test/bed/cluster-admin.ts';
+import { createCustom, defineKind } from '../test/bed/custom-resources.ts';
 import type { Issuance } from '../test/bed/servers.ts';
 
 type Admins = Record<'prod' | 'staging', ClusterAdmin>;
@@ -27,6 +28,8 @@ export async function plantExamples(admins: Admins): Promise<number> {
   for (const [cluster, secret, to, annotations, names] of EXAMPLES) {
     await admins[cluster].plant('shop', secret, await makeCertificate({ names, from: to - 90, to }), { annotations });
   }
+  await defineKind(admins.prod, 'Certificate');
+  await createCustom(admins.prod, 'Certificate', { namespace: 'shop', name: 'billing' }, { secretName: 'billing-tls' });
   return EXAMPLES.length;
 }
 

@@ -12,7 +12,7 @@ export interface Batch {
 }
 
 const Message = z.strictObject({
-  kind: z.enum(['scan', 'target', 'lineage', 'limit']),
+  kind: z.enum(['scan', 'target', 'lineage', 'limit', 'alias']),
   group: z.string().min(1).max(100),
   name: z.string().min(1).max(400),
 });

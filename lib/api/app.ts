@@ -31,6 +31,7 @@ export const REFUSAL_STATUSES: Record<RefusalCode, number> = {
   NotFound: 404,
   MethodNotAllowed: 405,
   IssuerInUse: 409,
+  ClusterAlreadyRegistered: 409,
   NotManaged: 409,
   Conflict: 409,
   PreconditionFailed: 412,

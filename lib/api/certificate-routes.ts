@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { keys } from '../keys.ts';
-import { isWithin, normalizeNames } from '../policy/names.ts';
+import { covers, isWithin, normalizeNames } from '../policy/names.ts';
 import { isExpiring, isOverdue } from '../policy/status.ts';
 import { STATUSES } from '../records.ts';
 import { parseDuration } from '../time.ts';
@@ -47,13 +47,14 @@ function passes(
   { status, attention, managed, domain, expiresWithin }: z.infer<typeof Filters>,
 ): boolean {
   const notAfter = judged.target.seen?.leaf?.notAfter ?? Infinity;
-  const covers = (name: string, host: string): boolean => isWithin(name, host) || name === host.replace(/^[^.]+/, '*');
   return (
     (status === undefined || judged.status === status) &&
     (attention === undefined || ATTENTION[attention](judged.target, judged.decision, judged.now)) &&
     (managed === undefined || managed === (judged.decision.action !== 'leave')) &&
     (expiresWithin === undefined || notAfter <= judged.now + expiresWithin) &&
-    (domain === undefined || normalizeNames(namesOf(judged)).names.some((name) => covers(name, domain)))
+    (domain === undefined ||
+      covers(namesOf(judged), domain) ||
+      normalizeNames(namesOf(judged)).names.some((name) => isWithin(name, domain)))
   );
 }
 

@@ -1,7 +1,8 @@
 import type { Defect } from '../pki/contents.ts';
 import { adviceOn } from '../policy/advice.ts';
-import { type Decision, ownerIn } from '../policy/decide.ts';
+import type { Decision } from '../policy/decide.ts';
 import { plan, setbackOf } from '../policy/plan.ts';
+import { ownerIn } from '../policy/wanting.ts';
 import { FAILURE_FIXES, LEAVE_FIXES } from '../reasons.ts';
 import type { HistoryEntry, Status, Trouble } from '../records.ts';
 import { timestamp } from '../time.ts';
@@ -36,6 +37,9 @@ export interface CertificateView extends Record<keyof Explanation, string | null
   attempts: number;
   nextAttemptAt: string | null;
   link: string | null;
+  usedBy: { kind: string; namespace: string; name: string }[];
+  lineage: string | null;
+  warnings: string[];
   renewalWindow: { start: string; end: string; explanationUrl: string | null } | null;
   rival: { manager: string | null; count: number; at: string } | null;
 }
@@ -68,7 +72,7 @@ export function certificateView(judged: Judged): CertificateView {
     requestedAt: timestamp(target.request?.at),
     managed,
     paused: context.paused,
-    owner: (seen && ownerIn(seen, context)?.name) ?? null,
+    owner: ownerIn(target, context)?.name ?? null,
     issuer: managed
       ? delivered && delivered.fingerprint === leaf?.fingerprint
         ? delivered.issuer
@@ -79,6 +83,11 @@ export function certificateView(judged: Judged): CertificateView {
     attempts: setback?.attempts ?? 0,
     nextAttemptAt: (setback ?? wait) ? timestamp(plan(target, context, now).timers.renew) : null,
     link: setback?.link ?? null,
+    usedBy: (target.uses ?? [])
+      .slice(0, 20)
+      .map((use) => ({ kind: use.kind, namespace: use.namespace, name: use.name })),
+    lineage: (managed && target.lineage?.id) || null,
+    warnings: warningsOf(judged),
     renewalWindow: window ? { start: timestamp(window.start), end: timestamp(window.end), explanationUrl } : null,
     rival: rival ? { manager: rival.manager ?? null, count: rival.count, at: timestamp(rival.at) } : null,
   };
@@ -87,6 +96,18 @@ export function certificateView(judged: Judged): CertificateView {
 /** The certificate's names, or those that it will have when there is none yet. */
 export function namesOf({ target, decision }: Pick<Judged, 'target' | 'decision'>): string[] {
   return target.seen?.leaf?.names ?? (decision.action === 'leave' ? [] : decision.wanted.names);
+}
+
+function warningsOf({ target: { seen, delivered }, decision }: Pick<Judged, 'target' | 'decision'>): string[] {
+  if (decision.action === 'leave') return [];
+  const dropped = (decision.wanted.dropped ?? [])
+    .slice(0, 10)
+    .map((host) => `The host ${host} is left out: it is not granted, or not a valid name.`);
+  // One that came from the rule's issuer shows what that issuer gives.
+  const losesClientAuth = seen?.leaf?.clientAuth && seen.leaf.fingerprint !== delivered?.fingerprint;
+  return losesClientAuth
+    ? [...dropped, 'The certificate also allows clientAuth, which a renewal from a public CA will drop.']
+    : dropped;
 }
 
 export function explain({ reason, message }: Trouble): Explanation {
@@ -113,6 +134,7 @@ export function previewView({ judged, error }: Preview): object {
         secret: target.secret,
         names: namesOf({ target, decision }),
         notAfter: timestamp(target.seen?.leaf?.notAfter),
+        warnings: warningsOf({ target, decision }),
         ...(decision.action === 'leave'
           ? { reason: decision.reason, message: decision.message, fix: LEAVE_FIXES[decision.reason] }
           : { reason: decision.action === 'renew' ? decision.cause : 'NotDue', renewAt: timestamp(decision.renewAt) }),

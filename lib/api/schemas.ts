@@ -124,6 +124,9 @@ const Rule = z
     wildcards: z.boolean().default(true),
     issuers: z.array(Name).min(1).max(10),
     adopt: z.enum(['annotated', 'public', 'all']).default('annotated'),
+    share: z
+      .union([Name, z.literal(false)], 'Must be a label of lower-case letters, digits and dashes, or false.')
+      .optional(),
     maxNewPerWeek: z.int().min(1).max(1000).optional(),
   })
   .refine(({ domains, names }) => domains.length + names.length > 0, 'Must grant something: give it domains or names.');

@@ -28,6 +28,7 @@ export interface ScanView {
   complete: boolean;
   listed: number;
   error: Explanation | null;
+  warnings: string[];
 }
 
 export type IssuerView = Stamp & IssuerSettings<CredentialView> & { accountUrl: string };
@@ -57,8 +58,8 @@ export function clusterView(health: ClusterHealth): ClusterView {
 
 export function scanView({ scan }: ClusterHealth): ScanView | null {
   if (!scan?.last) return null;
-  const { at, complete, listed, error } = scan.last;
-  return { at: timestamp(at), complete, listed, error: error ? explain(error) : null };
+  const { at, complete, listed, error, warnings = [] } = scan.last;
+  return { at: timestamp(at), complete, listed, error: error ? explain(error) : null, warnings };
 }
 
 function stamp({ name, revision, changedAt, changedBy }: Change & Pick<Stamp, 'name' | 'revision'>): Stamp {

@@ -14,6 +14,7 @@ export interface Call {
   body?: unknown;
   /** Error statuses that the caller handles itself. */
   expect?: number[];
+  writesSecret?: boolean;
 }
 
 /** Gives the same object for as long as it is good. */
@@ -33,7 +34,10 @@ const CLIENT_CERTIFICATE_ERROR = /ALERT_(BAD_CERTIFICATE|UNKNOWN_CA|CERTIFICATE)
 export function createTransport(access: Access): Transport {
   let prepared: { connection: DirectConnection<string>; options: ReturnType<typeof requestOptions> } | undefined;
 
-  return async <T>({ method, path, accept = 'application/json', body, expect = [] }: Call, signal: AbortSignal) => {
+  return async <T>(
+    { method, path, accept = 'application/json', body, expect = [], writesSecret = false }: Call,
+    signal: AbortSignal,
+  ) => {
     const connection = await access();
     if (prepared?.connection !== connection) prepared = { connection, options: requestOptions(connection) };
     const { agent, headers } = await prepared.options;
@@ -58,7 +62,8 @@ export function createTransport(access: Access): Transport {
       return { status: reply.status, body: parsed as T };
     }
     const words = parsed?.apiVersion ? String(parsed.message) : 'the reply is not from a Kubernetes API server';
-    const code = parsed?.apiVersion || reply.status === 401 ? statusCode(reply, method, words) : 'ClusterUnreachable';
+    const code =
+      parsed?.apiVersion || reply.status === 401 ? statusCode(reply, writesSecret, words) : 'ClusterUnreachable';
     // A gateway may quote the request, and an opaque token has no shape by which to scrub it.
     const quoted = connection.type === 'token' ? words.replaceAll(connection.token, '[redacted]') : words;
     throw new Failure(code, `${server} answered ${reply.status}: ${quoted}`, retryAfter(reply.headers, Date.now()));
@@ -91,9 +96,9 @@ function networkCode(code: string): FailureCode {
   return TLS_ERROR.test(code) ? 'ClusterUntrusted' : 'ClusterUnreachable';
 }
 
-function statusCode({ status }: HttpReply, method: string, words: string): FailureCode {
+function statusCode({ status }: HttpReply, writesSecret: boolean, words: string): FailureCode {
   if (status === 401) return 'ClusterCredentialRefused';
   // RBAC and admission both answer 403. The wording picks the advice, and the two are retried alike.
-  if (status === 403 && (method !== 'PATCH' || words.includes('cannot patch resource'))) return 'ClusterForbidden';
-  return method === 'PATCH' && status < 500 && status !== 429 ? 'SecretWriteRefused' : 'ClusterUnreachable';
+  if (status === 403 && (!writesSecret || /cannot (?:patch|create) resource/.test(words))) return 'ClusterForbidden';
+  return writesSecret && status < 500 && status !== 429 ? 'SecretWriteRefused' : 'ClusterUnreachable';
 }

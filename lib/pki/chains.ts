@@ -1,13 +1,13 @@
 import { X509Certificate } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
+import { pemBlocks } from './pem.ts';
 
 const LONGEST_CHAIN = 10;
 
 /** The certificates in PEM text, in their order. Gives none if any of them is damaged. */
 export function readChain(pem: string): X509Certificate[] {
-  const blocks = [...pem.matchAll(/-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g)];
   try {
-    return blocks.map(([, body = '']) => new X509Certificate(Buffer.from(body, 'base64')));
+    return pemBlocks(pem, /CERTIFICATE$/).map((der) => new X509Certificate(der));
   } catch {
     return [];
   }

@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import { leadsToRoot, readChain } from './chains.ts';
 import { sha256 } from './digest.ts';
-import { type KeyKind, keyMatches, kindOf, readKey } from './private-keys.ts';
+import { type KeyKind, keyMatches, keysIn, kindOf } from './private-keys.ts';
 import { renewalIdOf } from './renewal-id.ts';
 
 /** The bytes of a Secret's tls.crt and tls.key. */
@@ -21,11 +21,13 @@ export interface Leaf {
   keyKind?: KeyKind;
   renewalId?: string;
   publiclyTrusted: boolean;
+  /** It can also prove a client. Public CAs are dropping that use. */
+  clientAuth?: boolean;
   /** What it has that an ACME server certificate for its names would not. */
   specialUse?: string;
 }
 
-export type Defect = 'Empty' | 'TooLarge' | 'BadCertificate' | 'BadKey' | 'KeyMismatch';
+export type Defect = 'Missing' | 'Empty' | 'TooLarge' | 'BadCertificate' | 'BadKey' | 'KeyMismatch';
 
 /** With no defect, there is a leaf and the key is its key. */
 export interface Contents {
@@ -37,6 +39,7 @@ export interface Contents {
 const LARGEST_PAIR = 128 * 1024;
 /** Over any CA's limit, so a list that was cut here is refused rather than ordered short. */
 const MOST_NAMES_KEPT = 256;
+const CLIENT_USE = '1.3.6.1.5.5.7.3.2';
 const SERVER_USES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
 
 /** Classifies any bytes whatever. Never throws. */
@@ -45,14 +48,18 @@ export function readContents({ chain, key }: PairBytes): Contents {
   const text = chain.toString('latin1');
   if (text.trim() === '') return { defect: 'Empty' };
   try {
-    const certificates = readChain(text);
-    const privateKey = readKey(key);
-    const matching = privateKey && certificates.find(({ publicKey }) => keyMatches(privateKey, publicKey));
-    const certificate = matching ?? certificates.find(({ ca }) => !ca) ?? certificates[0];
+    // Sorted so that nothing depends on the order in the file: a server's certificate first, and the latest of those.
+    const rank = (each: X509Certificate): number => (each.ca && !each.subjectAltName ? 0 : Date.parse(each.validTo));
+    const certificates = readChain(text).sort((a, b) => rank(b) - rank(a));
+    const privateKeys = [...keysIn(key), ...keysIn(chain)];
+    const matching = certificates.find((each) =>
+      privateKeys.some((own) => each.checkPrivateKey(own) && keyMatches(own, each.publicKey)),
+    );
+    const certificate = matching ?? certificates[0];
     if (!certificate) return { defect: 'BadCertificate' };
     const leaf = describe(certificate, certificates);
     if (Number.isNaN(leaf.notBefore + leaf.notAfter)) return { defect: 'BadCertificate' };
-    return matching ? { leaf } : { leaf, defect: privateKey ? 'KeyMismatch' : 'BadKey' };
+    return matching ? { leaf } : { leaf, defect: privateKeys.length > 0 ? 'KeyMismatch' : 'BadKey' };
   } catch {
     // OpenSSL decodes a certificate's fields lazily, so damage can surface in any getter.
     return { defect: 'BadCertificate' };
@@ -74,6 +81,7 @@ function describe(certificate: X509Certificate, chain: X509Certificate[]): Leaf 
     keyKind: kindOf(certificate.publicKey),
     renewalId: renewalIdOf(certificate),
     publiclyTrusted: leadsToRoot(certificate, chain),
+    clientAuth: (certificate.keyUsage as string[] | undefined)?.includes(CLIENT_USE) || undefined,
     specialUse: specialUse(certificate, hosts.length, entries.length),
   };
 }

@@ -1,6 +1,7 @@
 import { createPrivateKey, createPublicKey, generateKeyPair, type KeyObject, sign, verify } from 'node:crypto';
 import { promisify } from 'node:util';
 import { sha256 } from './digest.ts';
+import { pemBlocks } from './pem.ts';
 
 export const KEY_KINDS = ['ecdsa-p256', 'ecdsa-p384', 'rsa-2048', 'rsa-3072', 'rsa-4096'] as const;
 export type KeyKind = (typeof KEY_KINDS)[number];
@@ -36,9 +37,24 @@ export function readKey(pem: string | Buffer): KeyObject | undefined {
   }
 }
 
+/** The unencrypted keys in a Secret's value: PKCS #8, PKCS #1 or SEC 1, in untidy PEM or as bare DER. */
+export function keysIn(bytes: Buffer): KeyObject[] {
+  const blocks = pemBlocks(bytes.toString('latin1'), /^(?:RSA |EC )?PRIVATE KEY$/).slice(0, 4);
+  return (blocks.length === 0 && bytes[0] === 0x30 ? [bytes] : blocks).flatMap((der) => {
+    for (const type of ['pkcs8', 'pkcs1', 'sec1'] as const) {
+      try {
+        return createPrivateKey({ key: der, format: 'der', type });
+      } catch {
+        // Labels are often wrong, so each encoding gets a try.
+      }
+    }
+    return [];
+  });
+}
+
 /** Identifies a key without revealing it. */
 export function keyId(pem: string | Buffer): string {
-  const key = readKey(pem);
+  const [key] = keysIn(Buffer.from(pem));
   return sha256(key ? createPublicKey(key).export({ type: 'spki', format: 'der' }) : pem);
 }
 
@@ -49,7 +65,7 @@ export function keyMatches(privateKey: KeyObject, publicKey: KeyObject): boolean
   try {
     return verify(digest, message, publicKey, sign(digest, message, privateKey));
   } catch {
-    // Keys of different algorithms throw instead of failing to verify.
+    // A key that cannot sign throws instead of failing to verify.
     return false;
   }
 }

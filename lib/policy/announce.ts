@@ -6,9 +6,10 @@ import { FAILURE_FIXES } from '../reasons.ts';
 import type { Announcer, Scan, Setback, Target } from '../records.ts';
 import { credentialOf } from '../settings.ts';
 import { DAY, HOUR, MINUTE, timestamp } from '../time.ts';
-import { type Context, ownerIn } from './decide.ts';
+import type { Context } from './decide.ts';
 import { MOST_NAMES } from './names.ts';
 import { isNearExpiry } from './timing.ts';
+import { ownerIn } from './wanting.ts';
 
 /** While the bus is down, the oldest events give way, so that the record stays small enough to write. */
 const LARGEST_OUTBOX = 10;
@@ -53,8 +54,8 @@ export function announceTarget(
     });
   }
   if (!setback && announced.failing) raise('RenewalRecovered', about());
-  if (seen && state.expiring !== announced.expiring) {
-    raise('CertificateExpiring', { ...about(), owner: ownerIn(seen, context)?.name ?? null });
+  if (state.expiring !== announced.expiring) {
+    raise('CertificateExpiring', { ...about(), owner: ownerIn(target, context)?.name ?? null });
   }
   return events.length > 0 ? post({ ...target, announced: state }, events, now) : target;
 }

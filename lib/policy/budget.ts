@@ -1,5 +1,5 @@
 // Our copy of a CA's rate limits, kept so that we wait rather than be refused.
-import type { Limit } from '../records.ts';
+import type { Limit } from '../issuance-records.ts';
 import { directoryUrl, type IssuerSettings, type Limits } from '../settings.ts';
 import { DAY, HOUR, MINUTE, parseDuration } from '../time.ts';
 

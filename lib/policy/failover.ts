@@ -1,5 +1,6 @@
+import type { Lineage } from '../issuance-records.ts';
 import type { FailureCode } from '../reasons.ts';
-import type { Issuer, Lineage, Target, Wanted } from '../records.ts';
+import type { Issuer, Target, Wanted } from '../records.ts';
 import { HOUR } from '../time.ts';
 import { outlasts } from './budget.ts';
 import { canResume } from './issuance.ts';

@@ -1,12 +1,13 @@
+import type { Lineage, Order } from '../issuance-records.ts';
 import { readChain } from '../pki/chains.ts';
 import { type Leaf, type PairBytes, readContents } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
-import type { Issuer, Lineage, Order, Target, Wanted } from '../records.ts';
-import { DAY, MINUTE } from '../time.ts';
+import type { Issuer, Target, Wanted } from '../records.ts';
+import { DAY } from '../time.ts';
 import { adviceOn } from './advice.ts';
 import type { Renew } from './decide.ts';
 import { sameNames } from './names.ts';
-import { backoffDelay, CLOCK_SKEW, renewalTime } from './timing.ts';
+import { CLOCK_SKEW, renewalTime } from './timing.ts';
 
 /** The certificate already in hand, if delivering it would do as well as ordering. */
 export function storedAnswer(
@@ -68,22 +69,4 @@ export function checkPair(pair: PairBytes, names: string[], now: number): Leaf |
 export function canResume(order: Order, wanted: Wanted, accountUrl: string, now: number): boolean {
   const suits = order.keyKind === wanted.keyKind && sameNames(order.names, wanted.names);
   return suits && order.accountUrl === accountUrl && now < order.placedAt + DAY;
-}
-
-/** The lineage's early reissues of the past day, counting one made now if it would be early. */
-export function earlyReissuesWith({ current, earlyReissues }: Lineage, now: number): number[] {
-  const recent = earlyReissues.filter((at) => at > now - DAY);
-  if (!current) return recent;
-  // The floor catches a CA whose certificates are due as soon as they arrive.
-  const expectedUse = Math.max(15 * MINUTE, (current.leaf.notAfter - current.leaf.notBefore) / 3);
-  return now < current.obtainedAt + expectedUse ? [...recent, now] : recent;
-}
-
-/** From the third early reissue in a day they back off like failures, so neither a tenant nor a CA can make a loop. */
-export function reissueTime(lineage: Lineage, now: number): number {
-  const { current } = lineage;
-  const reissues = earlyReissuesWith(lineage, now);
-  if (!current || reissues.length < 3 || reissues.at(-1) !== now) return 0;
-  const { obtainedAt, leaf } = current;
-  return obtainedAt + backoffDelay(reissues.length - 2, leaf.notAfter, obtainedAt, leaf.fingerprint);
 }

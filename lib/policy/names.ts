@@ -34,6 +34,16 @@ export function sameNames(left: string[], right: string[]): boolean {
   return normalizeNames(left).names.join() === normalizeNames(right).names.join();
 }
 
+/** Whether a certificate with these names serves that one. */
+export function covers(names: string[], name: string): boolean {
+  return normalizeNames(names).names.some((held) => held === name || held === name.replace(/^[^.]+/, '*'));
+}
+
+/** No public CA can issue for a name like this. */
+export function isInternal(name: string): boolean {
+  return /^[^.]*$|\.(?:svc|local|internal|localhost|localdomain)\.?$/i.test(name);
+}
+
 export function isWildcard(name: string): boolean {
   return name.startsWith('*.');
 }

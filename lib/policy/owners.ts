@@ -1,7 +1,6 @@
-import type { Sighting } from '../records.ts';
+import type { SecretName, Sighting } from '../records.ts';
 
-export interface Markers {
-  secret: string;
+export interface Markers extends SecretName {
   labels: Record<string, string>;
   annotations: Record<string, string>;
   /** The kind of the object that the Secret's controller reference names. */
@@ -54,7 +53,6 @@ const OWNERS: { name: string; renews: boolean; markers: string[] }[] = [
   },
   { name: 'linkerd', renews: true, markers: ['linkerd.io/control-plane-component', 'linkerd.io/control-plane-ns'] },
   { name: 'kyverno', renews: true, markers: ['cert.kyverno.io/managed-by'] },
-  { name: 'argo-cd', renews: false, markers: ['argocd.argoproj.io/tracking-id'] },
   { name: 'flux', renews: false, markers: ['kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name'] },
   { name: 'helm', renews: false, markers: ['meta.helm.sh/release-name'] },
 ];
@@ -65,11 +63,23 @@ const MESH_SECRETS = new Map([
   ['cacerts', 'istio'],
 ]);
 
-export function ownerOf({ secret, labels, annotations, controller }: Markers): Sighting['owner'] {
-  const marked = OWNERS.find(({ markers }) => markers.some((marker) => marker in labels || marker in annotations));
-  if (marked?.renews) return { name: marked.name, renews: true };
-  const keeper = MESH_SECRETS.get(secret) ?? controller;
-  if (keeper) return { name: keeper.slice(0, 63), renews: true };
-  const deployer = marked?.name ?? (labels['app.kubernetes.io/managed-by'] === 'Helm' ? 'helm' : undefined);
+export function ownerOf({ namespace, secret, labels, annotations, controller }: Markers): Sighting['owner'] {
+  const marked = OWNERS.filter(({ markers }) => markers.some((marker) => marker in labels || marker in annotations));
+  const keepers = [
+    ...marked.filter(({ renews }) => renews).map(({ name }) => name),
+    MESH_SECRETS.get(secret),
+    controller,
+  ];
+  const [keeper, ...others] = keepers.filter((name) => name !== undefined);
+  if (keeper) {
+    const mayBeGone =
+      keeper === 'cert-manager' && others.length === 0 && !('cert-manager.io/next-private-key' in labels);
+    return { name: keeper.slice(0, 63), renews: true, mayBeGone: mayBeGone || undefined };
+  }
+  // Tools copy annotations from one object to another, so Argo CD's counts only if it names this very Secret.
+  const tracked = annotations['argocd.argoproj.io/tracking-id']?.endsWith(`/Secret:${namespace}/${secret}`);
+  const deployer = tracked
+    ? 'argo-cd'
+    : (marked[0]?.name ?? (labels['app.kubernetes.io/managed-by'] === 'Helm' ? 'helm' : undefined));
   return deployer ? { name: deployer, renews: false } : undefined;
 }

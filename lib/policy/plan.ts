@@ -2,6 +2,7 @@ import type { Revisions, Setback, Target, Wanted } from '../records.ts';
 import { adviceTime } from './advice.ts';
 import { announceTarget } from './announce.ts';
 import { type Context, decide, type Decision, type Renew } from './decide.ts';
+import { needsLineage } from './sharing.ts';
 import { backoffDelay, deadlineOf, hasChanged, retryTime } from './timing.ts';
 import { isLeased } from './waking.ts';
 
@@ -16,15 +17,25 @@ export function plan(target: Target, context: Context, now: number): Target {
   const timers = {
     ...target.timers,
     renew: renewTime(target, decision, context, now),
+    join: managed && needsLineage(target, decision.wanted) ? target.seen?.at : undefined,
     ari: managed ? adviceTime(target, now) : undefined,
   };
   const planned = { ...(decision.action === 'renew' ? target : atRest(target)), lease: undefined, timers };
+  if (planned.offered?.fingerprint === target.delivered?.fingerprint) planned.offered = undefined;
   return announceTarget(planned, managed, setbackOf(planned, now), context, now);
 }
 
 function atRest(target: Target): Target {
   const rival = target.rival && { ...target.rival, open: false };
-  return { ...target, rival, request: undefined, attempt: undefined, setback: undefined, waiting: undefined };
+  return {
+    ...target,
+    rival,
+    offered: undefined,
+    request: undefined,
+    attempt: undefined,
+    setback: undefined,
+    waiting: undefined,
+  };
 }
 
 function renewTime(target: Target, decision: Decision, context: Context, now: number): number | undefined {

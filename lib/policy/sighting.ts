@@ -1,8 +1,11 @@
 import { scrub } from '../failure.ts';
 import { type PairBytes, readContents } from '../pki/contents.ts';
-import type { SecretName, Sighting, Target } from '../records.ts';
+import type { Annotations, SecretName, Sighting, Target, Use } from '../records.ts';
 import { DAY, HOUR } from '../time.ts';
+import { KEYSTORES } from './derived.ts';
+import { MOST_NAMES } from './names.ts';
 import { type Markers, ownerOf } from './owners.ts';
+import { earlyReissuesWith, expectedUse } from './reissues.ts';
 
 export interface SecretVersion extends SecretName {
   uid: string;
@@ -12,33 +15,71 @@ export interface SecretVersion extends SecretName {
 /** A TLS Secret as read from a cluster. Even its annotations can hold the key, so it is never stored or logged. */
 export interface Secret extends SecretVersion, Markers {
   immutable: boolean;
+  dataKeys: string[];
   pair: PairBytes;
   writer?: string;
 }
 
 export const INSTALLATION_ANNOTATION = 'certfleet/installation';
 
+/** An Ingress's or Gateway's mention of a Secret, as read from a cluster. */
+export interface Reference extends Omit<Use, 'annotations'> {
+  annotations: Record<string, string>;
+  to: SecretName;
+}
+
+/** Stands for a Secret that does not exist. Writing at this version creates it. */
+export function missingSecret({ namespace, secret }: SecretName): Secret {
+  const pair = { chain: Buffer.alloc(0), key: Buffer.alloc(0) };
+  return {
+    namespace,
+    secret,
+    uid: '',
+    resourceVersion: '',
+    labels: {},
+    annotations: {},
+    immutable: false,
+    dataKeys: [],
+    pair,
+  };
+}
+
 /** Takes from a Secret the little that decisions need. */
 export function sight(secret: Secret, now: number): Sighting {
-  const annotation = (name: string, longest = 256): string | undefined => secret.annotations[name]?.slice(0, longest);
+  const { uid, resourceVersion, annotations } = secret;
+  if (!uid) return { at: now, uid, resourceVersion, annotations: {}, defect: 'Missing' };
   return {
     at: now,
-    uid: secret.uid,
-    resourceVersion: secret.resourceVersion,
+    uid,
+    resourceVersion,
     annotations: {
-      renew: annotation('certfleet/renew'),
+      ...settingsIn(annotations),
       // A list that is cut here is refused for its length or its last name, and never ordered short.
-      names: secret.annotations['certfleet/names']?.replace(/^([\s\S]{32000})[\s\S]+/, '$1,…'),
-      key: annotation('certfleet/key'),
-      issuer: annotation('certfleet/issuer'),
-      installation: annotation(INSTALLATION_ANNOTATION),
-      tlsAcme: annotation('kubernetes.io/tls-acme'),
+      names: annotations['certfleet/names']?.replace(/^([\s\S]{32000})[\s\S]+/, '$1,…'),
+      installation: annotations[INSTALLATION_ANNOTATION]?.slice(0, 256),
     },
     owner: ownerOf(secret),
     immutable: secret.immutable || undefined,
+    keystore: KEYSTORES.find((name) => secret.dataKeys.includes(name)),
     writer: secret.writer && scrub(secret.writer),
     ...readContents(secret.pair),
   };
+}
+
+export function toUse({ kind, namespace, name, uid, hosts, annotations }: Reference): Use {
+  const kept = [...new Set(hosts)].slice(0, 2 * MOST_NAMES).map((host) => host.slice(0, 256));
+  return { kind, namespace, name, uid, hosts: kept, annotations: settingsIn(annotations) };
+}
+
+/** The annotations that a Secret, an Ingress and a Gateway can all have. */
+function settingsIn(annotations: Record<string, string>): Annotations {
+  const [renew, key, issuer, tlsAcme] = [
+    'certfleet/renew',
+    'certfleet/key',
+    'certfleet/issuer',
+    'kubernetes.io/tls-acme',
+  ].map((name) => annotations[name]?.slice(0, 256));
+  return { renew, key, issuer, tlsAcme };
 }
 
 export function isSameVersion(seen: Sighting | undefined, version: Pick<Sighting, 'uid' | 'resourceVersion'>): boolean {
@@ -50,15 +91,17 @@ export function observe(target: Target, seen: Sighting): Target {
   if (isSameVersion(target.seen, seen)) return { ...target, unreadable: undefined };
   const { delivering, rival } = target;
   const observed = { ...target, unreadable: undefined, seen };
-  if (delivering && holds(seen, delivering.fingerprint)) {
+  if (delivering && seen.leaf && holds(seen, delivering.fingerprint)) {
     const { fingerprint, issuer, replaces } = delivering;
+    const isReissue = !target.request && !target.offered && fingerprint !== target.delivered?.fingerprint;
     const replaced = new Set(
       [replaces, ...(target.replaced ?? [])].filter((old): old is string => !!old && old !== fingerprint),
     );
     return {
       ...observed,
       delivering: undefined,
-      delivered: { fingerprint, issuer, at: seen.at },
+      delivered: { fingerprint, issuer, at: seen.at, expectedUse: expectedUse(seen.leaf) },
+      earlyReissues: isReissue ? earlyReissuesWith(target, seen.at) : target.earlyReissues,
       replaced: [...replaced].slice(0, 5),
       rival: rival && { ...rival, open: false },
       request: undefined,

@@ -40,8 +40,9 @@ export function isOverdue({ seen }: Target, decision: Decision, now: number): bo
   return now > decision.renewAt + Math.min(DAY, Math.max(15 * MINUTE, (deadline - decision.renewAt) / 4));
 }
 
-export function isExpiring({ seen }: Target, { action }: Decision, now: number): boolean {
-  return action !== 'leave' && seen?.leaf !== undefined && isNearExpiry(seen.leaf, now);
+/** Only a certificate that is managed or in use is worth an alarm. */
+export function isExpiring({ seen, uses }: Target, { action }: Decision, now: number): boolean {
+  return (action !== 'leave' || uses !== undefined) && seen?.leaf !== undefined && isNearExpiry(seen.leaf, now);
 }
 
 export function summarize(targets: Target[], context: Context, now: number): Summary {
@@ -57,13 +58,13 @@ export function summarize(targets: Target[], context: Context, now: number): Sum
   for (const target of targets) {
     const decision = decide(target, context, now);
     if (isFailing(target, decision, now)) summary.failing++;
+    if (isExpiring(target, decision, now)) summary.nearExpiry++;
     if (decision.action === 'leave') {
       summary.unmanaged++;
       continue;
     }
     summary.managed++;
     if (isOverdue(target, decision, now)) summary.overdue++;
-    if (isExpiring(target, decision, now)) summary.nearExpiry++;
     if (hasCome(target.seen?.leaf?.notAfter, now)) summary.expired++;
     if (target.seen?.leaf) {
       const hour = Math.floor(target.seen.leaf.notAfter / HOUR) * HOUR;

@@ -7,8 +7,10 @@ import type { AttemptRecord, HistoryEntry, Step, Target } from '../records.ts';
 import { timestamp } from '../time.ts';
 import { remember } from './history.ts';
 import { type Lease, LeaseLost } from './lease.ts';
+import { abandon, type Membership } from './membership.ts';
 import type { Supply } from './supply.ts';
-import { abandon } from './tidy.ts';
+import type { Surroundings } from './surroundings.ts';
+import { tell } from './tell.ts';
 
 /** `restored` is the delivery of a certificate that the Secret has had before. */
 export type Outcome = { kind: 'renewed' | 'restored' | 'needless' | 'gone' } | Exclude<Supply, { kind: 'ready' }>;
@@ -20,12 +22,28 @@ export interface Attempt {
   urgent: boolean;
   /** The target with what this attempt has seen. It is saved at each step. */
   target: Target;
+  joined?: Membership;
+  surroundings?: Surroundings;
 }
 
 /** What the attempt has learned, laid over whatever a scan or the API has written meanwhile. */
-function merge({ target }: Attempt, stored: Target): Target {
-  const { seen, delivering, delivered, replaced, rival } = target;
-  const merged = { ...stored, seen, unreadable: undefined, delivering, delivered, replaced, rival };
+function merge({ target, joined, surroundings }: Attempt, stored: Target): Target {
+  const { seen, delivering, delivered, replaced, rival, previous, earlyReissues } = target;
+  const moved =
+    joined && joined.lineage?.id !== stored.lineage?.id ? joined : { lineage: joined?.lineage ?? stored.lineage };
+  const learned = {
+    ...stored,
+    ...moved,
+    seen,
+    unreadable: undefined,
+    delivering,
+    delivered,
+    replaced,
+    rival,
+    previous,
+    earlyReissues,
+  };
+  const merged = surroundings?.apply(learned) ?? learned;
   // This attempt has answered the request that it began with, and any that came before its write.
   const answered =
     !target.request &&
@@ -56,7 +74,7 @@ export async function finish(attempt: Attempt, outcome: Outcome): Promise<void> 
   const record = recordOf(lease);
   const waitedFor = lease.row.value.waiting?.why?.reason;
   if (outcome.kind === 'gone') {
-    await abandon(services, lease.row.key);
+    await abandon(services, lease.row);
     await lease.remove();
     return report(attempt, record, outcome);
   }
@@ -72,7 +90,10 @@ export async function finish(attempt: Attempt, outcome: Outcome): Promise<void> 
     if (urgent && next.request && outcome.kind !== 'failed') next.request = { ...next.request, tried: false };
     return plan(next, context, clock.now());
   });
-  if (outcome.kind !== 'waiting' || outcome.wait.why?.reason !== waitedFor) report(attempt, record, outcome);
+  const eventError = await tell(attempt, outcome);
+  if (outcome.kind !== 'waiting' || outcome.wait.why?.reason !== waitedFor) {
+    report(attempt, record, outcome, eventError);
+  }
 }
 
 export function lostEntry({ startedAt, cause, caller, step }: AttemptRecord): HistoryEntry {
@@ -88,9 +109,14 @@ function entryOf(record: AttemptRecord, outcome: Outcome, { seen, delivered }: T
   return { ...lostEntry(record), outcome: outcome.kind, serial: seen?.leaf?.serial, issuer: delivered?.issuer };
 }
 
-function report({ services: { log }, target }: Attempt, { cause }: AttemptRecord, outcome: Outcome): void {
+function report(
+  { services: { log }, target }: Attempt,
+  { cause }: AttemptRecord,
+  outcome: Outcome,
+  eventError?: unknown,
+): void {
   const { cluster, namespace, secret, seen, delivered, rival } = target;
-  const subject = { cluster, namespace, secret, cause };
+  const subject = { cluster, namespace, secret, cause, eventError };
   const written = {
     ...subject,
     issuer: delivered?.issuer,

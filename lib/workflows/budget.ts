@@ -1,8 +1,9 @@
 import { getDomain } from 'tldts';
 import type { Failure } from '../failure.ts';
+import type { Limit } from '../issuance-records.ts';
 import { type Applicant, apply, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
 import type { Services } from '../ports.ts';
-import type { Issuer, Key, Limit } from '../records.ts';
+import type { Issuer, Key } from '../records.ts';
 import { directoryUrl } from '../settings.ts';
 import { DAY, HOUR } from '../time.ts';
 import { changeLimit, Deferred, limitKey } from './limits.ts';

@@ -4,8 +4,9 @@ import { Failure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import { type Context, decide, type Decision } from '../policy/decide.ts';
 import { plan, requestRenewal } from '../policy/plan.ts';
-import { observe, sight } from '../policy/sighting.ts';
+import { missingSecret, observe, sight } from '../policy/sighting.ts';
 import { isStale, statusOf } from '../policy/status.ts';
+import { isAskedFor } from '../policy/wanting.ts';
 import type { Services } from '../ports.ts';
 import { LEAVE_FIXES } from '../reasons.ts';
 import type { Cluster, SecretName, Sighting, Status, Target } from '../records.ts';
@@ -16,6 +17,7 @@ import { contextOf, type Fleet, loadFleet } from './context.ts';
 import { dispatch } from './dispatch.ts';
 import { type Caller, notFound, Refusal } from './refusal.ts';
 import { listAll, update } from './rows.ts';
+import { lookAround, type Surroundings } from './surroundings.ts';
 import { nameOf } from './survey.ts';
 
 /** A target as judged at the moment of reading. */
@@ -95,14 +97,16 @@ export async function renewCertificate(
   const key = keys.target(cluster.id, name);
   const [fleet, loaded] = await Promise.all([loadFleet(services), store.get(key)]);
   const { context, judge } = await judgeFor(services, fleet, cluster);
-  const seen =
-    loaded && judge(loaded.value).decision.action !== 'leave' ? undefined : await look(services, cluster, name, caller);
+  const isManaged = loaded && judge(loaded.value).decision.action !== 'leave';
+  const found = isManaged ? undefined : await look(services, context, name, caller);
 
+  const absent = notFound(`TLS Secret ${nameOf(name)} in cluster ${clusterName}`);
   let accepted = false;
   const row = await update(store, loaded ?? key, (stored) => {
     const known = stored ?? { cluster: clusterName, ...name, timers: {} };
-    const isNews = seen && stored?.seen?.resourceVersion === loaded?.value.seen?.resourceVersion;
-    const target = isNews ? observe(known, seen) : known;
+    const isNews = found && stored?.seen?.resourceVersion === loaded?.value.seen?.resourceVersion;
+    const target = isNews ? found.surroundings.apply(observe(known, found.seen)) : known;
+    if (target.seen?.defect === 'Missing' && !isAskedFor(target, context)) throw absent;
     const { decision } = judge(target);
     if (decision.action === 'leave') {
       throw new Refusal('NotManaged', decision.message, { reason: decision.reason, fix: LEAVE_FIXES[decision.reason] });
@@ -111,7 +115,7 @@ export async function renewCertificate(
     accepted = requested !== target;
     return plan(requested, context, clock.now());
   });
-  if (!row) throw notFound(`TLS Secret ${nameOf(name)} in cluster ${clusterName}`);
+  if (!row) throw absent;
   if (accepted) log.info('A renewal was requested', { cluster: clusterName, ...name, caller: caller.name });
   await dispatch(services, 'renewal', [row]);
   return judge(row.value);
@@ -120,17 +124,25 @@ export async function renewCertificate(
 /** Undefined for a namespace that we have been told to stay out of. */
 async function look(
   services: Services,
-  cluster: Cluster,
+  context: Context,
   name: SecretName,
   caller: Caller,
-): Promise<Sighting | undefined> {
-  const { connection, namespaces } = cluster.settings;
+): Promise<{ seen: Sighting; surroundings: Surroundings } | undefined> {
+  const { connection, namespaces } = context.cluster.settings;
   if (namespaces && !namespaces.includes(name.namespace)) return undefined;
   const client = await clusterClient(services, connection);
   const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
-  const secret = await withDeadline(10 * SECOND, late, caller.signal, (signal) => client.read(name, signal));
-  if (!secret) throw notFound(`TLS Secret ${nameOf(name)} in cluster ${cluster.name}`);
-  return sight(secret, services.clock.now());
+  return withDeadline(10 * SECOND, late, caller.signal, async (signal) => {
+    const secret = (await client.read(name, signal)) ?? missingSecret(name);
+    const certManagerInstalled = context.certManagerInstalled && (await client.hasCertManager(signal));
+    const surroundings = await lookAround(
+      client,
+      services.clock,
+      { namespaces: [name.namespace], partial: true, certManagerInstalled },
+      signal,
+    );
+    return { seen: sight(secret, services.clock.now()), surroundings };
+  });
 }
 
 async function judgeFor(

@@ -22,6 +22,7 @@ import {
   untilUncontested,
 } from './refusal.ts';
 import { isSame } from './rows.ts';
+import { refuseTwin } from './twins.ts';
 
 export type ClusterRequest = ClusterSettings<string | undefined>;
 
@@ -70,10 +71,10 @@ export async function proposeCluster(
     ...request,
     connection: await sealConnection(services, request.connection, stored?.settings.connection),
   };
-  await tryAccess(services, settings, stored?.settings, caller.signal).catch(blame('connection'));
+  const reached = await tryAccess(services, settings, stored?.settings, caller.signal).catch(blame('connection'));
   const now = services.clock.now();
   const revision = (stored?.revision ?? 0) + 1;
-  return {
+  const cluster = {
     id: services.generator.id(),
     paused: false,
     createdAt: now,
@@ -83,7 +84,10 @@ export async function proposeCluster(
     settings,
     changedAt: now,
     changedBy: caller.name,
+    ...reached,
   };
+  if (!stored || !isSame(stored.settings, settings)) await refuseTwin(services, cluster);
+  return cluster;
 }
 
 /** The credential goes at once. The scan's record stays as a tombstone, and its next run removes the rest. */
@@ -137,24 +141,33 @@ async function tryAccess(
   settings: ClusterSettings,
   stored: ClusterSettings | undefined,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<Pick<Cluster, 'identity'> | undefined> {
   const needed = permissionsNeeded(settings);
   const unchanged = stored !== undefined && isSame(stored.connection, settings.connection);
-  if (unchanged && isSame(permissionsNeeded(stored), needed)) return;
+  if (unchanged && isSame(permissionsNeeded(stored), needed)) return undefined;
 
   const client = await clusterClient(services, settings.connection);
   const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
   try {
-    const allowed = await withDeadline(10 * SECOND, late, signal, (deadline) =>
-      pMap(needed, (permission) => client.isAllowed(permission, deadline), { concurrency: 16 }),
+    const [allowed, identity] = await withDeadline(
+      10 * SECOND,
+      late,
+      signal,
+      async (deadline) =>
+        [
+          await pMap(needed, (permission) => client.isAllowed(permission, deadline), { concurrency: 16 }),
+          await client.identity(deadline),
+        ] as const,
     );
     const denied = needed
       .filter((_, index) => !allowed[index])
       .map(({ verb, namespace }) => `${verb} secrets in ${namespace ? `namespace ${namespace}` : 'all namespaces'}`);
     if (denied.length > 0) throw new Failure('ClusterForbidden', `The credential may not: ${denied.join(', ')}.`);
+    return { identity };
   } catch (error) {
     // Rules can be changed while a cluster is down.
     if (!unchanged || !isFailure(error, 'ClusterUnreachable')) throw error;
     services.log.warn('Accepted settings that the cluster could not confirm', { detail: error.message });
+    return undefined;
   }
 }

@@ -4,20 +4,22 @@ import { keys } from '../keys.ts';
 import type { Context } from '../policy/decide.ts';
 import { plan } from '../policy/plan.ts';
 import { isLeased } from '../policy/waking.ts';
+import { isAskedFor } from '../policy/wanting.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Target } from '../records.ts';
+import { abandon } from './membership.ts';
 import { publish } from './publish.ts';
 import { listAll, update } from './rows.ts';
+import type { Surroundings } from './surroundings.ts';
 import { type Finding, nameOf, withFinding } from './survey.ts';
-import { abandon } from './tidy.ts';
 
 /** One cluster's targets, as a scan loads and updates them. */
 export interface Inventory {
   rows: Map<string, Row<'target'>>;
   /** Lets every finding have its turn, and only then throws for those that could not be stored. */
-  record(findings: Finding[], context: Context): Promise<void>;
+  record(findings: Finding[], context: Context, surroundings: Surroundings): Promise<void>;
   /** Judges every target again, and writes those whose timer has moved. */
-  replan(context: Context): Promise<void>;
+  replan(context: Context, surroundings: Surroundings): Promise<void>;
   publish(): Promise<void>;
 }
 
@@ -32,13 +34,14 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     else rows.delete(name);
   };
 
-  async function record(finding: Finding, context: Context): Promise<void> {
+  async function record(finding: Finding, context: Context, { apply }: Surroundings): Promise<void> {
     const { namespace, secret } = finding;
     const key = keys.target(clusterId, finding);
     const loaded = rows.get(nameOf(finding));
-    if ('gone' in finding) {
+    const blank = { cluster: context.cluster.name, namespace, secret, timers: {} };
+    if ('gone' in finding && !isAskedFor(apply(loaded?.value ?? blank), context)) {
       if (!loaded || loaded.value.outbox || isLeased(loaded.value, clock.now())) return;
-      await abandon(services, key);
+      await abandon(services, loaded);
       if (await store.delete(loaded)) rows.delete(key.name);
       return;
     }
@@ -53,8 +56,7 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     }
     const change = (stored: Target | undefined): Target | undefined => {
       if (stored?.seen?.resourceVersion !== loaded?.value.seen?.resourceVersion) return undefined;
-      const target = stored ?? { cluster: context.cluster.name, namespace, secret, timers: {} };
-      return plan(withFinding(target, finding), context, clock.now());
+      return plan(apply(withFinding(stored ?? blank, finding, clock.now())), context, clock.now());
     };
     const created = loaded ? undefined : await store.put(key, change(undefined) as Target, undefined);
     keep(key.name, created ?? (await update(store, loaded ?? key, change)));
@@ -62,15 +64,15 @@ export async function loadInventory(services: Services, clusterId: string): Prom
 
   return {
     rows,
-    async record(findings, context) {
-      await pMap(findings, (finding) => record(finding, context), CONCURRENCY);
+    async record(findings, context, surroundings) {
+      await pMap(findings, (finding) => record(finding, context, surroundings), CONCURRENCY);
     },
     async publish() {
       for (const row of await publish(services, [...rows.values()])) keep(row.key.name, row);
     },
-    async replan(context) {
+    async replan(context, { apply }) {
       const replan = async (row: Row<'target'>): Promise<void> =>
-        keep(row.key.name, await update(store, row, (target) => target && plan(target, context, clock.now())));
+        keep(row.key.name, await update(store, row, (target) => target && plan(apply(target), context, clock.now())));
       await pMap([...rows.values()], replan, CONCURRENCY);
     },
   };

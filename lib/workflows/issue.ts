@@ -2,7 +2,7 @@ import { Failure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { adviceOn, isInWindow } from '../policy/advice.ts';
 import type { Context, Renew } from '../policy/decide.ts';
-import { checkPair, earlyReissuesWith, lastIssuedAt, predecessorOf } from '../policy/issuance.ts';
+import { checkPair, lastIssuedAt, predecessorOf } from '../policy/issuance.ts';
 import { sameNames } from '../policy/names.ts';
 import { deadlineOf } from '../policy/timing.ts';
 import type { Services } from '../ports.ts';
@@ -11,6 +11,7 @@ import { type Application, type Budget, openBudget } from './budget.ts';
 import { authority } from './clients.ts';
 import type { Lease } from './lease.ts';
 import { Deferred } from './limits.ts';
+import { findByPair } from './membership.ts';
 import { withOrderLock } from './order-lock.ts';
 import { runOrder } from './order.ts';
 import { passOutage } from './outage.ts';
@@ -19,6 +20,7 @@ import { storePair } from './pairs.ts';
 /** A target's need for a certificate. */
 export interface Need {
   key: Key<'target'>;
+  lineageId: string;
   target: Target;
   decision: Renew;
   context: Context;
@@ -70,7 +72,7 @@ async function obtain(
 ): Promise<PairBytes> {
   const { clock } = services;
   const { target, decision, reach } = need;
-  const { wanted, cause } = decision;
+  const { wanted } = decision;
   await reach('order');
   const ca = await authority(services, issuer.settings, issuer.accountUrl);
   const predecessor = predecessorOf(lineage.row.value, wanted, issuer.accountUrl, clock.now());
@@ -98,12 +100,13 @@ async function obtain(
     throw new Failure('CertificateRejected', `The CA's certificate was not written, because ${leaf}.`);
   }
   await storePair(services, lineage.row.key.group, leaf.fingerprint, pair, issuer.accountUrl);
+  if (wanted.share === undefined) await findByPair(services, leaf, wanted, need.lineageId);
   await lineage.save((value) => ({
     ...value,
     current: { leaf, issuer: issuer.name, accountUrl: issuer.accountUrl, obtainedAt: now },
     order: undefined,
     setback: undefined,
-    earlyReissues: cause === 'Requested' ? value.earlyReissues : earlyReissuesWith(value, now),
+    timers: { ...value.timers, spread: now },
   }));
   return pair;
 }

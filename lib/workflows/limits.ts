@@ -1,10 +1,10 @@
+import type { Limit } from '../issuance-records.ts';
 // The records through which all workers share what they know of a CA: its limits, its Retry-After and its outages.
 import { keys } from '../keys.ts';
 import { sha256 } from '../pki/digest.ts';
 import { RENEWAL_MEMORY } from '../policy/budget.ts';
-import { hasCome } from '../policy/waking.ts';
-import type { Row, Services } from '../ports.ts';
-import type { Key, Limit, Wait } from '../records.ts';
+import type { Services } from '../ports.ts';
+import type { Key, Wait } from '../records.ts';
 import { DAY } from '../time.ts';
 import { update } from './rows.ts';
 
@@ -46,8 +46,4 @@ export async function changeLimit(
   } finally {
     if (queue.get(key.group) === turn) queue.delete(key.group);
   }
-}
-
-export async function expireLimit({ store, clock }: Services, row: Row<'limit'>): Promise<void> {
-  if (hasCome(row.value.timers.expire, clock.now())) await store.delete(row);
 }

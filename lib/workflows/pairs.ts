@@ -1,8 +1,8 @@
+import type { SealedKey } from '../issuance-records.ts';
 import { keys } from '../keys.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { keyId } from '../pki/private-keys.ts';
 import type { Services } from '../ports.ts';
-import type { SealedKey } from '../records.ts';
 
 /** Seals `content` to the public half of `privateKey`. */
 export async function sealKey({ sealer }: Services, privateKey: string | Buffer, content: string): Promise<SealedKey> {

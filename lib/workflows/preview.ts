@@ -2,6 +2,7 @@ import { withDeadline } from '../deadline.ts';
 import { Failure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import { decide, type Decision } from '../policy/decide.ts';
+import { isAskedFor } from '../policy/wanting.ts';
 import type { Services } from '../ports.ts';
 import type { Target, Trouble } from '../records.ts';
 import { SECOND } from '../time.ts';
@@ -9,6 +10,7 @@ import { clusterClient } from './clients.ts';
 import { type ClusterRequest, proposeCluster } from './clusters.ts';
 import { contextOf, loadFleet } from './context.ts';
 import type { Caller } from './refusal.ts';
+import { lookAround } from './surroundings.ts';
 import { nameOf, survey, withFinding } from './survey.ts';
 
 export interface Preview {
@@ -39,13 +41,20 @@ export async function previewCluster(
         ...contextOf(fleet, cluster, undefined),
         certManagerInstalled: await client.hasCertManager(signal),
       };
-      for await (const findings of survey({ client, clock, namespaces, known: new Map(), listed: new Set(), signal })) {
+      const { used, apply } = await lookAround(client, clock, { ...context, namespaces }, signal);
+      for await (const findings of survey({
+        client,
+        clock,
+        namespaces,
+        known: new Map(),
+        used,
+        listed: new Set(),
+        signal,
+      })) {
         for (const finding of findings) {
-          if ('gone' in finding) continue;
-          const target = withFinding(
-            { cluster: name, namespace: finding.namespace, secret: finding.secret, timers: {} },
-            finding,
-          );
+          const { namespace, secret } = finding;
+          const target = apply(withFinding({ cluster: name, namespace, secret, timers: {} }, finding, clock.now()));
+          if ('gone' in finding && !isAskedFor(target, context)) continue;
           judged.set(nameOf(target), { target, decision: decide(target, context, clock.now()) });
         }
       }

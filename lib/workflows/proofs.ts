@@ -1,9 +1,10 @@
 // The TXT records of dns-01.
 import { withDeadline } from '../deadline.ts';
 import { errorFields, Failure, isFailure } from '../failure.ts';
+import type { Proof } from '../issuance-records.ts';
 import { longestZone } from '../policy/names.ts';
 import type { Row, Services } from '../ports.ts';
-import type { Issuer, Proof } from '../records.ts';
+import type { Issuer } from '../records.ts';
 import type { Solver } from '../settings.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { dnsProvider } from './clients.ts';

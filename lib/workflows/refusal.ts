@@ -9,6 +9,7 @@ export type RefusalCode =
   | 'NotFound'
   | 'MethodNotAllowed'
   | 'IssuerInUse'
+  | 'ClusterAlreadyRegistered'
   | 'NotManaged'
   | 'Conflict'
   | 'PreconditionFailed'

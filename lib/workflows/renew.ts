@@ -1,27 +1,24 @@
 import { Failure } from '../failure.ts';
-import { keys, lineageIdOf } from '../keys.ts';
-import type { PairBytes } from '../pki/contents.ts';
-import { sha256 } from '../pki/digest.ts';
 import { type Context, decide, type Renew } from '../policy/decide.ts';
-import { checkPair } from '../policy/issuance.ts';
 import { beginAttempt, plan } from '../policy/plan.ts';
-import { INSTALLATION_ANNOTATION, observe, type Secret, sight } from '../policy/sighting.ts';
-import { hasCome } from '../policy/waking.ts';
+import { missingSecret, observe, sight } from '../policy/sighting.ts';
+import { hasCome, isLeased } from '../policy/waking.ts';
+import { isAskedFor } from '../policy/wanting.ts';
 import type { ClusterClient, Row, Services } from '../ports.ts';
-import type { Step, Target } from '../records.ts';
+import type { Target } from '../records.ts';
 import { MINUTE } from '../time.ts';
-import { type Attempt, failed, finish, lostEntry, type Outcome, save } from './attempt.ts';
+import { type Attempt, failed, finish, lostEntry, type Outcome } from './attempt.ts';
 import { clusterClient } from './clients.ts';
 import { consult } from './consult.ts';
-import { isSameContext, loadContext } from './context.ts';
+import { loadContext } from './context.ts';
+import { deliver } from './deliver.ts';
 import { recountSoon } from './dispatch.ts';
 import { remember } from './history.ts';
 import { withLease } from './lease.ts';
-import { storePair } from './pairs.ts';
+import { abandon, join } from './membership.ts';
 import { publish } from './publish.ts';
 import { update } from './rows.ts';
-import { supply } from './supply.ts';
-import { abandon } from './tidy.ts';
+import { lookAround } from './surroundings.ts';
 
 /** How many times an attempt reads and decides again after finding that the Secret has changed under it. */
 const MOST_ROUNDS = 5;
@@ -32,14 +29,17 @@ export async function attendTarget(services: Services, found: Row<'target'>, sig
   const { key, value } = found;
   const context = await loadContext(services, value.cluster, key.group);
   if (!context) {
-    await abandon(services, key, MINUTE);
+    await abandon(services, found, MINUTE);
     await store.delete(found);
     return;
   }
 
-  const row = hasCome(plan(value, context, clock.now()).timers.ari, clock.now())
-    ? await consult(services, found, context, signal)
-    : found;
+  const { timers } = plan(value, context, clock.now());
+  let row = hasCome(timers.ari, clock.now()) ? await consult(services, found, context, signal) : found;
+  // One that is due joins within its attempt, by what it holds at that moment.
+  if (row && hasCome(timers.join, clock.now()) && !hasCome(timers.renew, clock.now())) {
+    row = await enlist(services, row, context);
+  }
   const ran = row && (await attemptRenewal(services, row, context, signal));
   const wrote = ran === 'renewed' || ran === 'restored';
   if (wrote || ran === 'failed') await recountSoon(services, key.group);
@@ -77,15 +77,24 @@ function attemptRenewal(
 
 async function run(attempt: Attempt): Promise<Outcome> {
   const { services, lease } = attempt;
+  const { clock } = services;
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    if (attempt.context.paused) return { kind: 'needless' };
-    const cluster = await clusterClient(services, attempt.context.cluster.settings.connection);
-    const secret = await cluster.read(attempt.target, lease.signal);
-    if (!secret) return { kind: 'gone' };
-    attempt.target = observe(attempt.target, sight(secret, services.clock.now()));
-    const decision = decide(attempt.target, attempt.context, services.clock.now());
-    if (decision.action !== 'renew') return { kind: 'needless' };
-    const outcome = await renew(attempt, cluster, secret, decision);
+    const { context } = attempt;
+    if (context.paused) return { kind: 'needless' };
+    const cluster = await clusterClient(services, context.cluster.settings.connection);
+    const secret = (await cluster.read(attempt.target, lease.signal)) ?? missingSecret(attempt.target);
+    attempt.target = observe(attempt.target, sight(secret, clock.now()));
+    await confirmSurroundings(attempt, cluster);
+    if (!secret.uid && !isAskedFor(attempt.target, context)) return { kind: 'gone' };
+
+    const before = decide(attempt.target, context, clock.now());
+    if (before.action !== 'renew') return { kind: 'needless' };
+    attempt.joined = (await join(services, lease.row.key, attempt.target, before.wanted)) ?? attempt.joined;
+    attempt.target = { ...attempt.target, ...attempt.joined };
+    // An offer from the lineage that it has just left no longer stands.
+    const decision = decide(attempt.target, context, clock.now());
+    if (decision.action !== 'renew' || !attempt.target.lineage) return { kind: 'needless' };
+    const outcome = await deliver(attempt, cluster, secret, decision, attempt.target.lineage.id);
     if (outcome) return outcome;
   }
   throw new Failure(
@@ -94,62 +103,30 @@ async function run(attempt: Attempt): Promise<Outcome> {
   );
 }
 
-/** Gives undefined when the Secret has changed since it was read. */
-async function renew(
-  attempt: Attempt,
-  cluster: ClusterClient,
-  secret: Secret,
-  decision: Renew,
-): Promise<Outcome | undefined> {
-  const { services, lease, context, urgent, target } = attempt;
-  const { key } = lease.row;
-  const annotations = { [INSTALLATION_ANNOTATION]: services.installation };
-  // The blank line makes the trial a change of data, as the real write will be.
-  const trial = { ...secret.pair, chain: Buffer.concat([secret.pair.chain, Buffer.from('\n')]) };
-  if (!(await cluster.write(secret, { pair: trial, annotations, dryRun: true }, lease.signal))) return undefined;
-
-  const reach = (step: Step): Promise<void> => save(attempt, step);
-  const stillStands = async (): Promise<boolean> => {
-    const latest = await loadContext(services, target.cluster, key.group);
-    // A cluster that has been removed is as good as paused, and its clean-up follows.
-    attempt.context = latest ?? { ...context, paused: true };
-    return isSameContext(attempt.context, context, decision.wanted);
-  };
-  const supplied = await supply(services, { key, target, decision, context, urgent, reach, stillStands }, lease.signal);
-  if (supplied.kind !== 'ready') return supplied;
-
-  // An order can take minutes. The brake, the rules or the cluster itself may have changed in that time.
-  if (!(await stillStands())) return undefined;
-
-  const leaf = checkPair(supplied.pair, decision.wanted.names, services.clock.now());
-  if (typeof leaf === 'string') {
-    throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
-  }
-  const { fingerprint } = leaf;
-  const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
-  attempt.target = { ...target, delivering: { fingerprint, issuer: supplied.issuer, replaces } };
-  await save(attempt, 'deliver');
-  await keepReplaced(attempt, secret.pair, fingerprint);
-  const written = await cluster.write(secret, { pair: supplied.pair, annotations }, lease.signal);
-  if (!written) return undefined;
-  attempt.target = observe(attempt.target, sight(written, services.clock.now()));
-  if (attempt.target.delivering) {
-    throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
-  }
-  return { kind: target.delivered?.fingerprint === fingerprint ? 'restored' : 'renewed' };
+/** Creating a Secret, or taking one from cert-manager, must not rest on what a scan saw some time ago. */
+async function confirmSurroundings(attempt: Attempt, cluster: ClusterClient): Promise<void> {
+  const { services, lease, context, target } = attempt;
+  const { seen, uses, namespace } = target;
+  if (!seen?.owner?.mayBeGone && !(seen?.defect === 'Missing' && uses)) return;
+  const namespaces = [...new Set([namespace, ...(uses ?? []).map((use) => use.namespace)])];
+  const certManagerInstalled = context.certManagerInstalled || (await cluster.hasCertManager(lease.signal));
+  attempt.surroundings = await lookAround(
+    cluster,
+    services.clock,
+    { namespaces, partial: true, certManagerInstalled },
+    lease.signal,
+  );
+  attempt.target = attempt.surroundings.apply(target);
 }
 
-async function keepReplaced(
-  { services, lease, target: { seen } }: Attempt,
-  pair: PairBytes,
-  successor: string,
-): Promise<void> {
-  if (pair.chain.length + pair.key.length === 0) return;
-  const id = lineageIdOf(lease.row.key);
-  const previous = seen?.leaf && !seen.defect ? seen.leaf.fingerprint : sha256(Buffer.concat([pair.chain, pair.key]));
-  await storePair(services, id, previous, pair);
-  // No lease fences this write, and a worker that wakes late must not displace what a later delivery has kept.
-  await update(services.store, keys.lineage(id), (value) =>
-    value?.current?.leaf.fingerprint === successor ? { ...value, previous } : undefined,
-  );
+/** Finds a healthy Secret its lineage, so that it hears when another member is renewed. */
+async function enlist(services: Services, row: Row<'target'>, context: Context): Promise<Row<'target'> | undefined> {
+  const decision = decide(row.value, context, services.clock.now());
+  const joined = decision.action === 'leave' ? undefined : await join(services, row.key, row.value, decision.wanted);
+  return update(services.store, row, (value) => {
+    const unchanged = value && value.lineage?.id === row.value.lineage?.id;
+    return unchanged && !isLeased(value, services.clock.now())
+      ? plan({ ...value, ...joined }, context, services.clock.now())
+      : undefined;
+  });
 }

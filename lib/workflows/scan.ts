@@ -13,10 +13,11 @@ import { loadContext } from './context.ts';
 import { dispatch, RESERVE, roomIn } from './dispatch.ts';
 import { type Inventory, loadInventory } from './inventory.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
+import { abandon } from './membership.ts';
 import { publish } from './publish.ts';
 import { listAll } from './rows.ts';
+import { lookAround, UNSEEN } from './surroundings.ts';
 import { survey } from './survey.ts';
-import { abandon } from './tidy.ts';
 
 /** A scan that fails, or dies, is tried again after this long at most. */
 const RETRY = 5 * MINUTE;
@@ -78,18 +79,29 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
 
   const inventory = await loadInventory(services, id);
   let context = loaded;
+  let surroundings = UNSEEN;
   try {
     const client = await clusterClient(services, settings.connection);
     context = { ...loaded, certManagerInstalled: await client.hasCertManager(signal) };
+    const { namespaces } = settings;
+    surroundings = await lookAround(client, clock, { ...context, namespaces }, signal);
     const known = new Map([...inventory.rows].map(([secret, { value }]) => [secret, value]));
-    for await (const findings of survey({ client, clock, namespaces: settings.namespaces, known, listed, signal })) {
-      await inventory.record(findings, context).catch(note);
+    for await (const findings of survey({
+      client,
+      clock,
+      namespaces,
+      known,
+      used: surroundings.used,
+      listed,
+      signal,
+    })) {
+      await inventory.record(findings, context, surroundings).catch(note);
     }
   } catch (error) {
     note(error);
   }
   // What is already known is acted on even when the list fails.
-  await inventory.replan(context).catch(note);
+  await inventory.replan(context, surroundings).catch(note);
   const { certManagerInstalled } = context;
   // Saved before anything is queued, since workers decide by it too.
   if (certManagerInstalled !== loaded.certManagerInstalled) {
@@ -101,7 +113,11 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
   const targets = [...inventory.rows.values()].map(({ value }) => value);
   const summary = summarize(targets, context, clock.now());
   if (errors.length === 0) {
-    return { summary, completeAt: clock.now(), last: { at, complete: true, listed: listed.size } };
+    return {
+      summary,
+      completeAt: clock.now(),
+      last: { at, complete: true, listed: listed.size, warnings: surroundings.warnings },
+    };
   }
   log.warn('A scan was incomplete', {
     cluster: name,
@@ -126,7 +142,7 @@ async function purge(services: Services, lease: Lease<'scan'>): Promise<void> {
   const { store, log } = services;
   const { key, value } = lease.row;
   const remove = async (row: Row<'target'>): Promise<void> => {
-    await abandon(services, row.key, MINUTE);
+    await abandon(services, row, MINUTE);
     await store.delete(row);
   };
   for (;;) {

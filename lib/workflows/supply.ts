@@ -1,17 +1,22 @@
 import { toFailure } from '../failure.ts';
-import { keys, lineageIdOf } from '../keys.ts';
+import type { Lineage } from '../issuance-records.ts';
+import { keys } from '../keys.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { issuersToTry, mayFailOver } from '../policy/failover.ts';
-import { reissueTime, storedAnswer } from '../policy/issuance.ts';
+import { storedAnswer } from '../policy/issuance.ts';
 import { nextAttemptTime, revisionsOf } from '../policy/plan.ts';
+import { earlyReissuesWith, reissueTime } from '../policy/reissues.ts';
 import { retryTime } from '../policy/timing.ts';
+import { isLeased } from '../policy/waking.ts';
 import type { Services } from '../ports.ts';
-import type { Lineage, Setback, Wait } from '../records.ts';
+import type { Setback, Wait } from '../records.ts';
 import { HOUR, MINUTE, SECOND } from '../time.ts';
 import { issue, type Need } from './issue.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
 import { Deferred } from './limits.ts';
+import { spread } from './membership.ts';
 import { loadPair } from './pairs.ts';
+import { pacer } from './poll.ts';
 import { handBackProofs, withdraw } from './proofs.ts';
 
 export type Supply =
@@ -22,49 +27,68 @@ export type Supply =
 
 /** Gets a pair for the target: the one that its lineage already holds if that will do, or else a new one. */
 export async function supply(services: Services, need: Need, signal: AbortSignal): Promise<Supply> {
-  const { clock } = services;
+  const { store, clock } = services;
+  const key = keys.lineage(need.lineageId);
+  // The timer is set first, so that whatever a dead worker leaves is tidied.
   const begin = (value: Lineage | undefined): Lineage => ({
-    members: [need.key],
     proofs: [],
-    earlyReissues: [],
     ...value,
-    // Set first, so that whatever a dead worker leaves is tidied.
     timers: { ...value?.timers, tidy: clock.now() + HOUR },
   });
-  const supplied = await withLease(services, keys.lineage(lineageIdOf(need.key)), begin, signal, async (lineage) => {
-    const result =
-      (await withoutOrdering(services, need, lineage)) ??
-      (await order(services, need, lineage).catch(async (error: unknown) => {
-        await handBackProofs(services, lineage.row);
-        throw error;
-      }));
-    const left = await withdraw(services, need.context.issuers, lineage.row.value.proofs);
-    const tidy = clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR);
-    await lineage.release((value) => ({ ...value, proofs: left, timers: { ...value.timers, tidy } }));
-    return result;
-  });
-  return supplied ?? busy(services);
+
+  // Members that are due together wait here for the one that is ordering, and then take its certificate.
+  const wait = pacer(clock, MINUTE, signal);
+  for (let waited = false; ; waited = true) {
+    const row = await store.get(key);
+    const answer = await withoutOrdering(services, need, row?.value);
+    if (answer) return answer;
+    if (waited && !(row && isLeased(row.value, clock.now())) && !(await need.stillStands())) break;
+    const supplied = await withLease(services, row ?? key, begin, signal, (lineage) =>
+      supplyUnderLease(services, need, lineage),
+    );
+    if (supplied) return supplied;
+    if (!(await wait())) break;
+  }
+  return busy(services);
+}
+
+async function supplyUnderLease(services: Services, need: Need, lineage: Lease<'lineage'>): Promise<Supply> {
+  const result =
+    (await withoutOrdering(services, need, lineage.row.value)) ??
+    (await order(services, need, lineage).catch(async (error: unknown) => {
+      await handBackProofs(services, lineage.row);
+      throw error;
+    }));
+  const left = await withdraw(services, need.context.issuers, lineage.row.value.proofs);
+  if (lineage.row.value.timers.spread) await spread(services, lineage.row, need.key);
+  const tidy = services.clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR);
+  await lineage.release((value) => ({ ...value, proofs: left, timers: { ...value.timers, tidy, spread: undefined } }));
+  return result;
 }
 
 function busy({ clock }: Services): Supply {
   return { kind: 'waiting', wait: { until: clock.now() + 5 * SECOND } };
 }
 
-async function withoutOrdering(services: Services, need: Need, { row }: Lease<'lineage'>): Promise<Supply | undefined> {
-  const { target, decision, context, urgent } = need;
+async function withoutOrdering(
+  services: Services,
+  need: Need,
+  lineage: Lineage | undefined,
+): Promise<Supply | undefined> {
+  const { lineageId, target, decision, context, urgent } = need;
   const now = services.clock.now();
-  const stored = storedAnswer(row.value, target, decision, now);
-  const pair = stored && (await loadPair(services, row.key.group, stored.leaf.fingerprint));
+  const stored = lineage && storedAnswer(lineage, target, decision, now);
+  const pair = stored && (await loadPair(services, lineageId, stored.leaf.fingerprint));
   if (pair) return { kind: 'ready', pair, issuer: stored.issuer };
 
   const revisions = revisionsOf(context, decision.wanted);
-  const { setback, earlyReissues } = row.value;
+  const setback = lineage?.setback;
   if (setback && retryTime(setback, revisions, urgent) > now) {
     return { kind: 'failed', setback: { ...setback, revisions } };
   }
-  const nextAttemptAt = decision.cause === 'Requested' ? 0 : reissueTime(row.value, now);
+  const nextAttemptAt = decision.cause === 'Requested' ? 0 : reissueTime(target, now);
   if (nextAttemptAt <= now) return undefined;
-  const attempts = earlyReissues.length;
+  const attempts = earlyReissuesWith(target, now).length - 1;
   const message = `The certificate has been reissued early ${attempts} times in a day, so the next one waits.`;
   return { kind: 'failed', setback: { reason: 'ReissueLoop', message, attempts, nextAttemptAt, revisions } };
 }
@@ -102,7 +126,15 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
   // Other workers, and this one after an operator's request, learn of a Retry-After from the CA's limit records.
   const floor = decision.wanted.issuers.length === 1 ? notBefore : 0;
   const nextAttemptAt = Math.max(nextAttemptTime(target, attempts, clock.now()), floor);
-  const setback = { reason, message, link, attempts, nextAttemptAt, revisions: revisionsOf(context, decision.wanted) };
+  const setback = {
+    reason,
+    message,
+    link,
+    ordering: true,
+    attempts,
+    nextAttemptAt,
+    revisions: revisionsOf(context, decision.wanted),
+  };
   await lineage.save((value) => ({ ...value, setback }));
   return { kind: 'failed', setback, error: failure?.error };
 }

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { chunks } from '../chunks.ts';
 import { isFailure, toFailure } from '../failure.ts';
-import { isSameVersion, observe, type Secret, type SecretVersion, sight } from '../policy/sighting.ts';
+import { isSameVersion, missingSecret, observe, type Secret, type SecretVersion, sight } from '../policy/sighting.ts';
 import type { Clock, ClusterClient } from '../ports.ts';
 import type { SecretName, Sighting, Target } from '../records.ts';
 
@@ -14,6 +14,8 @@ export interface Survey {
   namespaces: string[] | undefined;
   /** By `namespace/secret`. */
   known: Map<string, Target>;
+  /** Secrets that should be reported as gone if they are, though no target is known for them. */
+  used: SecretName[];
   /** Filled in as the survey goes, so that one which fails still tells how far it got. */
   listed: Set<string>;
   signal: AbortSignal;
@@ -26,7 +28,8 @@ export function nameOf({ namespace, secret }: SecretName): string {
   return `${namespace}/${secret}`;
 }
 
-export function withFinding(target: Target, finding: Exclude<Finding, { gone: true }>): Target {
+export function withFinding(target: Target, finding: Finding, now: number): Target {
+  if ('gone' in finding) return observe(target, sight(missingSecret(finding), now));
   if ('seen' in finding) return observe(target, finding.seen);
   const { code: reason, message } = toFailure(finding.error);
   return { ...target, unreadable: { reason, message } };
@@ -34,7 +37,7 @@ export function withFinding(target: Target, finding: Exclude<Finding, { gone: tr
 
 /** Yields what differs from `known`, reading no body that it already knows. Throws if it could not see everything. */
 export async function* survey(task: Survey): AsyncIterable<Finding[]> {
-  const { client, clock, namespaces, known, listed, signal } = task;
+  const { client, clock, namespaces, known, used, listed, signal } = task;
   const isNew = (version: SecretVersion): boolean => {
     listed.add(nameOf(version));
     const target = known.get(nameOf(version));
@@ -82,11 +85,16 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
   }
   if (refusals.length > 0) throw refusals[0];
 
-  // Even a complete list is only a snapshot, so absence is confirmed by asking for the Secret itself.
-  const missing = [...known.values()].filter((target) => !listed.has(nameOf(target)));
-  const inScope = ({ namespace }: SecretName): boolean => namespaces?.includes(namespace) ?? true;
-  yield missing
-    .filter((target) => !inScope(target))
+  // Even a complete list is only a snapshot, so the absence of a Secret that we have seen is confirmed by asking for it.
+  const unlisted = [...known.values(), ...used.filter((name) => !known.has(nameOf(name)))].filter(
+    (name) => !listed.has(nameOf(name)),
+  );
+  const needsConfirming = (name: SecretName): boolean => {
+    const target = known.get(nameOf(name));
+    return target !== undefined && target.seen?.defect !== 'Missing' && (namespaces?.includes(name.namespace) ?? true);
+  };
+  yield unlisted
+    .filter((name) => !needsConfirming(name))
     .map(({ namespace, secret }) => ({ namespace, secret, gone: true }));
-  yield* readEach(missing.filter(inScope));
+  yield* readEach(unlisted.filter(needsConfirming));
 }

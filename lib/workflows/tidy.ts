@@ -1,50 +1,58 @@
 // The tasks that a lineage runs on timers of its own.
-import { keys, lineageIdOf } from '../keys.ts';
+import type { Lineage } from '../issuance-records.ts';
+import { keys } from '../keys.ts';
 import { hasCome } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
-import type { Key, Lineage } from '../records.ts';
-import { DAY, HOUR } from '../time.ts';
+import type { Target } from '../records.ts';
+import { HOUR } from '../time.ts';
 import { loadFleet } from './context.ts';
-import { forgetHistory } from './history.ts';
 import { withLease } from './lease.ts';
+import { spread } from './membership.ts';
 import { withdraw } from './proofs.ts';
-import { listAll, update } from './rows.ts';
+import { listAll } from './rows.ts';
 
-/** Long enough for a Secret that is deleted and made again to get its certificate back without an order. */
-const GRACE = 7 * DAY;
-
-/** Called when a target is forgotten. Its history goes now, and its keys after `grace` unless it has come back by then. */
-export async function abandon(services: Services, target: Key<'target'>, grace = GRACE): Promise<void> {
-  await forgetHistory(services, target);
-  const discard = services.clock.now() + grace;
-  const key = keys.lineage(lineageIdOf(target));
-  await update(services.store, key, (value) => value && { ...value, timers: { ...value.timers, discard } });
-}
-
-/** Removes TXT records that were left behind and pairs that are no longer needed, and at last the lineage itself. */
+/** Finishes what a dead worker left, removes pairs that are no longer needed, and at last the lineage itself. */
 export async function tidyLineage(services: Services, row: Row<'lineage'>, signal: AbortSignal): Promise<void> {
   const { store, clock, log } = services;
   const begin = (value: Lineage | undefined): Lineage | undefined =>
     Object.values(value?.timers ?? {}).some((time) => hasCome(time, clock.now())) ? value : undefined;
 
   await withLease(services, row, begin, signal, async (lease) => {
-    const { members, current, previous, proofs, timers } = lease.row.value;
+    const { current, proofs, timers } = lease.row.value;
+    if (timers.spread) await spread(services, lease.row);
+    // Pairs are listed first: a target names the pair that it replaces before it stores it.
+    const pairs = await listAll(store, 'pair', row.key.group);
+    const { targets, joining } = await membersOf(services, row.key.group);
     const discarding = hasCome(timers.discard, clock.now());
-    const unwanted = discarding && (await store.getMany(members)).length === 0;
-    const kept = unwanted ? [] : [current?.leaf.fingerprint, previous];
-    for (const pair of await listAll(store, 'pair', row.key.group)) {
-      if (!kept.includes(pair.key.name)) await store.delete(pair);
-    }
+    const deserted = discarding && targets.length === 0;
+    const kept = deserted && !joining ? [] : [current?.leaf.fingerprint, ...targets.map(({ previous }) => previous)];
+    for (const pair of pairs.filter(({ key }) => !kept.includes(key.name))) await store.delete(pair);
 
     const left = proofs.length > 0 ? await withdraw(services, (await loadFleet(services)).issuers, proofs) : [];
     for (const { name, trouble } of left) log.warn('Could not remove a TXT record', { record: name, detail: trouble });
-    if (unwanted && left.length === 0 && (await lease.remove())) return;
+    if (deserted && !joining && left.length === 0 && (await lease.remove())) return;
 
-    const retry = left.length > 0 ? clock.now() + HOUR : undefined;
+    const later = clock.now() + HOUR;
     await lease.release((value) => {
       const settled = discarding && value.timers.discard === timers.discard;
-      const discard = unwanted ? retry : settled ? undefined : value.timers.discard;
-      return { ...value, proofs: left, timers: { tidy: retry, discard } };
+      const discard = deserted ? later : settled ? undefined : value.timers.discard;
+      // A worker that woke after its lease may have handed some back meanwhile.
+      const remaining = [...left, ...value.proofs.filter((proof) => !proofs.some((old) => old.value === proof.value))];
+      return { ...value, proofs: remaining, timers: { tidy: remaining.length > 0 ? later : undefined, discard } };
     });
   });
+}
+
+/** A member's record is written before its target says so. If an hour passes and it still does not, the record goes. */
+async function membersOf({ store, clock }: Services, id: string): Promise<{ targets: Target[]; joining: boolean }> {
+  const members = await listAll(store, 'member', id);
+  const rows = (await store.getMany(members.map(({ value }) => value.target))).filter(
+    ({ value }) => value.lineage?.id === id,
+  );
+  const confirmed = new Set(rows.map(({ key }) => keys.member(id, key).name));
+  let joining = false;
+  for (const member of members.filter(({ key }) => !confirmed.has(key.name))) {
+    if (member.value.at + HOUR > clock.now() || !(await store.delete(member))) joining = true;
+  }
+  return { targets: rows.map(({ value }) => value), joining };
 }

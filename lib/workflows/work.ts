@@ -1,9 +1,8 @@
 import { errorFields } from '../failure.ts';
-import { isLeased } from '../policy/waking.ts';
+import { hasCome, isLeased } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Key, WorkKind } from '../records.ts';
 import { LeaseLost } from './lease.ts';
-import { expireLimit } from './limits.ts';
 import { publish } from './publish.ts';
 import { attendTarget } from './renew.ts';
 import { scanCluster } from './scan.ts';
@@ -52,8 +51,13 @@ function run(services: Services, row: Row<WorkKind>, signal: AbortSignal): Promi
     case 'target':
       return attendTarget(services, row as Row<'target'>, signal);
     case 'limit':
-      return expireLimit(services, row as Row<'limit'>);
+    case 'alias':
+      return expire(services, row as Row<'limit' | 'alias'>);
     case 'lineage':
       return tidyLineage(services, row as Row<'lineage'>, signal);
   }
+}
+
+async function expire({ store, clock }: Services, row: Row<'limit' | 'alias'>): Promise<void> {
+  if (hasCome(row.value.timers.expire, clock.now())) await store.delete(row);
 }

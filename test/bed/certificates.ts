@@ -16,6 +16,7 @@ export interface CertificateOptions {
   to?: number;
   rsa?: boolean;
   authority?: boolean;
+  uses?: ('serverAuth' | 'clientAuth')[];
   /** Signs the certificate, which is otherwise self-signed. Must hold a P-256 key. */
   signer?: PemPair;
 }
@@ -24,7 +25,16 @@ const ECDSA = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const RSA = { name: 'RSASSA-PKCS1-v1_5', hash: 'SHA-256' };
 
 export async function makeCertificate(options: CertificateOptions): Promise<PemPair> {
-  const { names = [], subject = 'O=certfleet test', from = -1, to = 89, rsa, authority = false, signer } = options;
+  const {
+    names = [],
+    subject = 'O=certfleet test',
+    from = -1,
+    to = 89,
+    rsa,
+    authority = false,
+    uses,
+    signer,
+  } = options;
   const { privateKey } = rsa
     ? generateKeyPairSync('rsa', { modulusLength: 2048 })
     : generateKeyPairSync('ec', { namedCurve: 'P-256' });
@@ -42,6 +52,7 @@ export async function makeCertificate(options: CertificateOptions): Promise<PemP
     signingAlgorithm: algorithm,
     extensions: [
       new x509.BasicConstraintsExtension(authority),
+      ...(uses ? [new x509.ExtendedKeyUsageExtension(uses.map((use) => x509.ExtendedKeyUsage[use]))] : []),
       ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(alternativeNames)] : []),
     ],
   });

@@ -94,7 +94,7 @@ describeWithServers('the Kubernetes client', () => {
       await client.hasCertManager(never),
       await client.isAllowed({ verb: 'list' }, never),
       tunnels.length,
-    ]).toEqual([false, true, 1]);
+    ]).toEqual([true, true, 1]);
     await expect((await via('other.test')).hasCertManager(never)).rejects.toMatchObject({ code: 'ClusterUntrusted' });
   });
 });

@@ -135,6 +135,7 @@ describeWithServers('the API', () => {
   });
 
   it('keeps a revision until something changes, and honours If-Match', async () => {
+    const tenant = await newTenant();
     const put = (body, headers?) => api('PUT', '/v1/clusters/revised', body, headers);
     expect(await put(tenant.cluster(), { 'if-match': '*' })).toMatchObject({ status: 412 });
     expect(await put(tenant.cluster())).toMatchObject({ status: 201, body: { revision: 1 } });
@@ -201,8 +202,13 @@ describeWithServers('the API', () => {
     const other = await newTenant();
     const secrets = { a: { to: 5 }, b: { names: [`*.wild.${other.domain}`] }, c: { from: -9, to: -1 } };
     for (const [secret, options] of Object.entries(secrets)) await other.plant(secret, options);
-    for (const name of ['page-1', 'page-2']) {
-      await api('PUT', `/v1/clusters/${name}`, { ...other.cluster(), rules: [] });
+    const twin = await newTenant(1);
+    await twin.admin.createNamespace(other.namespace);
+    for (const secret of Object.keys(secrets)) {
+      await twin.admin.plant(other.namespace, secret, await other.read(secret));
+    }
+    for (const [index, { connection }] of [other, twin].entries()) {
+      await api('PUT', `/v1/clusters/page-${index + 1}`, { ...other.cluster(), connection, rules: [] });
     }
     const list = async (query) => {
       const names = [];

@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { makeCertificate } from '../bed/certificates.ts';
+import { createCustom } from '../bed/custom-resources.ts';
 import { until } from '../bed/processes.ts';
 import { describeWithServers, DUE, newTenant, OPTED_IN } from '../support/bed.ts';
 import { expectIssued, useFleet, useIssuance } from '../support/fleet.ts';
@@ -25,6 +26,7 @@ describeWithServers('renewal by `certfleet serve`', () => {
       cases.map(({ tenant, names, rsa }) => tenant.plant('web', { ...extras, names, rsa })),
     );
     await fleet.register(first, { ...first.cluster(), namespaces: undefined, scanInterval: '1h' });
+    onTestFinished(() => fleet.service.api('DELETE', `/v1/clusters/${first.namespace}`));
     await fleet.register(second);
 
     for (const [index, { tenant, names, rsa }] of cases.entries()) {
@@ -91,6 +93,12 @@ describeWithServers('renewal by `certfleet serve`', () => {
       Object.entries(cases).map(([secret, [options]]) => tenant.plant(secret, options)),
     );
     await tenant.plant('due', DUE);
+    await createCustom(
+      tenant.admin,
+      'Certificate',
+      { namespace: tenant.namespace, name: 'x' },
+      { secretName: 'owned' },
+    );
     await fleet.register(tenant);
     await fleet.renewed(tenant, 'due');
     await fleet.scans(tenant, 2);
@@ -175,14 +183,20 @@ describeWithServers('renewal by `certfleet serve`', () => {
     await fleet.renewed(tenant, 'web');
   });
 
-  it('works as a ServiceAccount that may do nothing but get, list and patch Secrets', async () => {
+  it('works as a ServiceAccount that has only the rights in the shipped role', async () => {
     const { admin } = await newTenant();
     const can = (who) =>
       admin.kubectl('auth', 'can-i', '--list', '--no-headers', '--as', `system:serviceaccount:certfleet:${who}`);
     const rights = async (who) => (await can(who)).split('\n').map((line) => line.replace(/ +/g, ' '));
     const anyones = await rights('nobody');
     expect((await rights('certfleet')).filter((line) => !anyones.includes(line))).toEqual([
-      'secrets [] [] [get list patch]',
+      'events [] [] [create]',
+      'secrets [] [] [get list patch create]',
+      'namespaces [] [kube-system] [get]',
+      'certificates.cert-manager.io [] [] [list]',
+      'gateways.gateway.networking.k8s.io [] [] [list]',
+      'referencegrants.gateway.networking.k8s.io [] [] [list]',
+      'ingresses.networking.k8s.io [] [] [list]',
     ]);
   });
 

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import { administer } from '../bed/cluster-admin.ts';
+import { defineKind } from '../bed/custom-resources.ts';
 import type { ClusterAccess } from '../bed/kubernetes.ts';
 import { findPrograms, type Programs, SERVERS } from '../bed/programs.ts';
 import { startClusters } from '../bed/servers.ts';
@@ -25,6 +26,13 @@ export default async function setUp(project: TestProject) {
   const folder = await mkdtemp(join(tmpdir(), 'certfleet-test-'));
   const clusters = await startClusters(programs, folder);
   const { accesses } = clusters;
+  // The first cluster has cert-manager's kinds and not the Gateway API, and the second the other way round.
+  const [first, second] = accesses.map((access) => administer(access, programs.kubectl));
+  await Promise.all([
+    defineKind(first, 'Certificate'),
+    defineKind(second, 'Gateway'),
+    defineKind(second, 'ReferenceGrant'),
+  ]);
   const connections = await Promise.all(accesses.map((access) => administer(access, programs.kubectl).enrol()));
   project.provide('bed', { programs, folder, accesses, tokens: connections.map(({ token }) => token) });
   return async () => {

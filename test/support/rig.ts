@@ -19,11 +19,11 @@ import { never, newTenant, proxied, scratch } from './bed.ts';
 export type Rig = Awaited<ReturnType<typeof newRig>>;
 
 /** A new installation with the issuer `pebble`, and a new tenant registered as the cluster `prod` behind a proxy. */
-export async function newRig(issuance: Issuance) {
+export async function newRig(issuance: Issuance, cluster = 0) {
   const database = await openDatabase({ TableName: 'test', ...TABLE_SHAPE });
   onTestFinished(() => database.close());
   onTestFinished(() => issuance.pebble.proxy.intercept());
-  const tenant = await newTenant();
+  const tenant = await newTenant(cluster);
   const { proxy, connection } = await proxied(tenant);
   const messages = [];
   const lines = [];

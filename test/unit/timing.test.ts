@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { reissueTime } from '../../lib/policy/issuance.ts';
+import { reissueTime } from '../../lib/policy/reissues.ts';
 import { backoffDelay, renewalTime, retryTime } from '../../lib/policy/timing.ts';
 import { DAY, HOUR, MINUTE } from '../../lib/time.ts';
 import { aLeaf, NOW } from '../support/records.ts';
@@ -99,11 +99,12 @@ it("makes a certificate due inside the CA's window, but never in the last tenth 
 
 it('lets two early reissues in a day pass, and makes later ones back off', () => {
   const after = (earlier, obtainedAt = NOW) => {
-    const lineage = {
-      current: { leaf: aLeaf(0), obtainedAt },
+    const target = {
+      seen: { leaf: aLeaf(0) },
+      delivered: { fingerprint: 'f1', at: obtainedAt, expectedUse: 30 * DAY },
       earlyReissues: earlier.map((hours) => NOW - hours * HOUR),
     };
-    return Math.max(0, Math.round((reissueTime(lineage, NOW) - NOW) / MINUTE));
+    return Math.max(0, Math.round((reissueTime(target, NOW) - NOW) / MINUTE));
   };
   expect([after([]), after([0]), after([25, 0]), after([1, 0]), after([1, 0], NOW - 60 * DAY)]).toEqual([
     0, 0, 0, 1, 0,

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { expect, it, vi } from 'vitest';
-import { keys, lineageIdOf } from '../../lib/keys.ts';
+import { keys } from '../../lib/keys.ts';
 import { HOUR, MINUTE } from '../../lib/time.ts';
 import { loadPair } from '../../lib/workflows/pairs.ts';
 import { tick } from '../../lib/workflows/tick.ts';
@@ -123,9 +123,8 @@ describeWithServers('a worker that stops just before or just after any outside c
     expect(rig.lines.filter(({ level }) => level === 'error')).toEqual([]);
 
     const keepsReplaced = async ({ key }, index: number) => {
-      const id = lineageIdOf(key);
-      const { previous } = (await rig.services.store.get(keys.lineage(id))).value;
-      return (await loadPair(rig.services, id, previous))?.key.toString() === replaced[index].key;
+      const { lineage, previous } = (await rig.services.store.get(key)).value;
+      return (await loadPair(rig.services, lineage.id, previous))?.key.toString() === replaced[index].key;
     };
     const kept = await pMap(paused, keepsReplaced, SEVERAL);
     expect(paused.filter((_, index) => !kept[index]).map(({ secret }) => secret)).toEqual([]);

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { keys, lineageIdOf } from '../../lib/keys.ts';
+import { keys } from '../../lib/keys.ts';
 import { HOUR, MINUTE } from '../../lib/time.ts';
 import { loadPair } from '../../lib/workflows/pairs.ts';
 import { describeWithServers, DUE, OPTED_IN } from '../support/bed.ts';
@@ -87,11 +87,11 @@ describeWithServers('a renewal', () => {
     await rig.drain();
     await rig.after(2 * HOUR);
     const { store } = rig.services;
-    const id = lineageIdOf(
-      keys.target((await store.get(keys.cluster('prod'))).value.id, { namespace: rig.tenant.namespace, secret: 'web' }),
-    );
-    const { previous } = (await store.get(keys.lineage(id))).value;
-    expect(await loadPair(rig.services, id, previous)).toEqual({
+    const { id: cluster } = (await store.get(keys.cluster('prod'))).value;
+    const { lineage, previous } = (
+      await store.get(keys.target(cluster, { namespace: rig.tenant.namespace, secret: 'web' }))
+    ).value;
+    expect(await loadPair(rig.services, lineage.id, previous)).toEqual({
       chain: Buffer.from(certificate),
       key: Buffer.from(key),
     });

@@ -1,7 +1,7 @@
 import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import pMap from 'p-map';
 import { expect, it } from 'vitest';
-import { MINUTE } from '../../lib/time.ts';
+import { DAY, MINUTE } from '../../lib/time.ts';
 import { describeWithServers, DUE } from '../support/bed.ts';
 import { useIssuance } from '../support/fleet.ts';
 import { newRig } from '../support/rig.ts';
@@ -70,11 +70,11 @@ describeWithServers('a scan', () => {
       await rig.drain();
       await rig.after(2 * MINUTE);
       const { Items } = await rig.database.client.send(new ScanCommand({ TableName: 'test' }));
-      expect([rig.orders('web'), ...Items.map(({ pk }) => String(pk.S)).sort()]).toEqual([
-        1,
-        'issuer#all',
-        'pulse#all',
-      ]);
+      // An alias holds only hashes, and expires by itself.
+      const kinds = new Set(Items.map(({ pk }) => String(pk.S).split('#')[0]));
+      expect([rig.orders('web'), kinds]).toEqual([1, new Set(['alias', 'issuer', 'pulse'])]);
+      await rig.after(200 * DAY);
+      expect((await rig.database.client.send(new ScanCommand({ TableName: 'test' }))).Count).toBe(2);
     },
   );
 });

@@ -1,0 +1,72 @@
+// What is stored about getting certificates. records.ts has the rest.
+import type { Leaf } from './pki/contents.ts';
+import type { KeyKind } from './pki/private-keys.ts';
+import type { Key, Setback, Trouble, Work } from './records.ts';
+
+export interface SealedKey {
+  /** The SHA-256 of the public key, or of the bytes when they hold no key. The seal is bound to it. */
+  id: string;
+  sealed: string;
+}
+
+export interface Order {
+  url: string;
+  accountUrl: string;
+  placedAt: number;
+  names: string[];
+  keyKind: KeyKind;
+  /** Never changes, so whoever finalizes the order does so with the same key. */
+  key: SealedKey;
+  /** The CA may have issued the certificate already. */
+  finalizing?: boolean;
+}
+
+/** A TXT value that we may have published. */
+export interface Proof {
+  issuer: string;
+  name: string;
+  value: string;
+  /** Why the last try at removing it failed. */
+  trouble?: string;
+}
+
+/** One certificate through its successive renewals. */
+export interface Lineage extends Work<'spread' | 'tidy' | 'discard'> {
+  current?: { leaf: Leaf; issuer: string; accountUrl: string; obtainedAt: number };
+  order?: Order;
+  proofs: Proof[];
+  setback?: Setback;
+}
+
+export interface Member {
+  target: Key<'target'>;
+  at: number;
+}
+
+/** How the holders of one pair find one lineage without an index. */
+export interface Alias extends Work<'expire'> {
+  lineage: string;
+  at: number;
+}
+
+/** Never changed once written. */
+export interface Pair {
+  /** The bytes of both tls.crt and tls.key. The chain is sealed with the key because people put keys in it. */
+  contents: SealedKey;
+  /** The account that ordered it, if we did. */
+  accountUrl?: string;
+}
+
+/** One scope of a CA's limits, one namespace's allowance, or one issuer's outage. */
+export interface Limit extends Work<'expire'> {
+  /** When the token bucket will be full again. */
+  fullAt?: number;
+  spends?: number[];
+  holds?: { id: string; until: number }[];
+  /** Those that are waiting, the most urgent first. */
+  line?: { id: string; deadline: number; until: number }[];
+  issuedAt?: number;
+  failures?: number;
+  /** Nothing is ordered until then. If it is `demanded`, there are no exceptions. */
+  block?: Trouble & { until: number; demanded: boolean };
+}

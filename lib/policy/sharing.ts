@@ -1,0 +1,36 @@
+// Which Secrets share a lineage, and so a key.
+import { sha256 } from '../pki/digest.ts';
+import type { Key, Target, Wanted } from '../records.ts';
+
+/** Members stay together only while this is the same for them. */
+export function termsOf({ names, keyKind, issuers, share }: Wanted): string {
+  return digest([names, keyKind, issuers, share ?? null]);
+}
+
+/**
+ * The lineage of a label, or else the Secret's own. That is derived from its name, so a Secret that is deleted and
+ * made again finds its certificate.
+ */
+export function homeOf({ group, name }: Key<'target'>, wanted: Wanted): string {
+  return digest([termsOf(wanted), ...(typeof wanted.share === 'string' ? [] : [group, name])]);
+}
+
+/** The certificate by which a Secret may find others. Only its key proves anything: the certificate itself is public. */
+export function provenPair({ seen }: Target, { share }: Wanted): string | undefined {
+  return share === undefined && !seen?.defect ? seen?.leaf?.fingerprint : undefined;
+}
+
+export function aliasOf(fingerprint: string, wanted: Wanted): string {
+  return digest([fingerprint, termsOf(wanted)]);
+}
+
+export function needsLineage(target: Target, wanted: Wanted): boolean {
+  const { lineage, delivered, replaced = [] } = target;
+  if (lineage?.terms !== termsOf(wanted)) return true;
+  const pair = provenPair(target, wanted);
+  return pair !== undefined && ![lineage.joinedWith, delivered?.fingerprint, ...replaced].includes(pair);
+}
+
+function digest(parts: unknown[]): string {
+  return sha256(JSON.stringify(parts)).slice(0, 32);
+}

@@ -1,0 +1,74 @@
+import { Failure } from '../failure.ts';
+import type { PairBytes } from '../pki/contents.ts';
+import { sha256 } from '../pki/digest.ts';
+import type { Renew } from '../policy/decide.ts';
+import { derivedCopies } from '../policy/derived.ts';
+import { checkPair } from '../policy/issuance.ts';
+import { INSTALLATION_ANNOTATION, observe, type Secret, sight } from '../policy/sighting.ts';
+import type { ClusterClient } from '../ports.ts';
+import type { Step } from '../records.ts';
+import { type Attempt, type Outcome, save } from './attempt.ts';
+import { isSameContext, loadContext } from './context.ts';
+import { storePair } from './pairs.ts';
+import { supply } from './supply.ts';
+
+/** Tries the write, gets a pair, and writes it. Gives undefined when something has changed since the Secret was read. */
+export async function deliver(
+  attempt: Attempt,
+  cluster: ClusterClient,
+  secret: Secret,
+  decision: Renew,
+  lineageId: string,
+): Promise<Outcome | undefined> {
+  const { services, lease, context, urgent, target } = attempt;
+  const { key } = lease.row;
+  const annotations = { [INSTALLATION_ANNOTATION]: services.installation };
+  // The blank line makes the trial a change of data, as the real write will be.
+  const trial = { ...secret.pair, chain: Buffer.concat([secret.pair.chain, Buffer.from('\n')]) };
+  if (!(await cluster.write(secret, { pair: trial, annotations, dryRun: true }, lease.signal))) return undefined;
+
+  const reach = (step: Step): Promise<void> => save(attempt, step);
+  const stillStands = async (): Promise<boolean> => {
+    const latest = await loadContext(services, target.cluster, key.group);
+    // A cluster that has been removed is as good as paused, and its clean-up follows.
+    attempt.context = latest ?? { ...context, paused: true };
+    return isSameContext(attempt.context, context, decision.wanted);
+  };
+  const supplied = await supply(
+    services,
+    { key, lineageId, target, decision, context, urgent, reach, stillStands },
+    lease.signal,
+  );
+  if (supplied.kind !== 'ready') return supplied;
+
+  // An order can take minutes. The brake, the rules or the cluster itself may have changed in that time.
+  if (!(await stillStands())) return undefined;
+  const { pair, issuer } = supplied;
+  const leaf = checkPair(pair, decision.wanted.names, services.clock.now());
+  if (typeof leaf === 'string') {
+    throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
+  }
+
+  const { fingerprint } = leaf;
+  const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
+  const previous = replaces ?? nameOfJunk(secret.pair);
+  attempt.target = { ...target, delivering: { fingerprint, issuer, replaces }, previous: previous ?? target.previous };
+  await save(attempt, 'deliver');
+  if (previous) await storePair(services, lineageId, previous, secret.pair);
+  const written = await cluster.write(
+    secret,
+    { pair, copies: derivedCopies(secret.dataKeys, pair), annotations },
+    lease.signal,
+  );
+  if (!written) return undefined;
+  attempt.target = observe(attempt.target, sight(written, services.clock.now()));
+  if (attempt.target.delivering) {
+    throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
+  }
+  return { kind: target.delivered?.fingerprint === fingerprint ? 'restored' : 'renewed' };
+}
+
+/** Bytes that are no usable pair are kept too: they may be somebody's only copy of a key. */
+function nameOfJunk({ chain, key }: PairBytes): string | undefined {
+  return chain.length + key.length > 0 ? sha256(Buffer.concat([chain, key])) : undefined;
+}

@@ -1,0 +1,92 @@
+// How targets come to share a lineage, hear of its new certificates, and leave it.
+import pMap from 'p-map';
+import type { Lineage } from '../issuance-records.ts';
+import { keys } from '../keys.ts';
+import type { Leaf } from '../pki/contents.ts';
+import { aliasOf, homeOf, needsLineage, provenPair, termsOf } from '../policy/sharing.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Key, Target, Wanted } from '../records.ts';
+import { DAY } from '../time.ts';
+import { forgetHistory } from './history.ts';
+import { listAll, update } from './rows.ts';
+
+/** Long enough for a Secret that is deleted and made again to get its certificate back without an order. */
+const GRACE = 7 * DAY;
+
+/** What joining changes in a target. The caller stores it. */
+export type Membership = Pick<Target, 'lineage' | 'offered'>;
+
+/** Undefined if the target is already where it belongs. Safe to repeat. */
+export async function join(
+  services: Services,
+  key: Key<'target'>,
+  target: Target,
+  wanted: Wanted,
+): Promise<Membership | undefined> {
+  if (!needsLineage(target, wanted)) return undefined;
+  const { store, clock } = services;
+  const home = homeOf(key, wanted);
+  const joinedWith = provenPair(target, wanted);
+  const alias =
+    joinedWith && target.seen?.leaf ? await findByPair(services, target.seen.leaf, wanted, home) : undefined;
+  const id = alias?.value.lineage ?? home;
+  await update(store, keys.member(id, key), () => ({ target: key, at: clock.now() }));
+  if (target.lineage && target.lineage.id !== id) await leave(services, key, target.lineage.id, GRACE);
+
+  // Read after joining. A certificate issued since is spread to us, and one issued before is found here.
+  const current = alias && (await store.get(keys.lineage(id)))?.value.current;
+  const isBehind = alias && current && current.obtainedAt > alias.value.at;
+  return {
+    lineage: { id, terms: termsOf(wanted), keyKind: wanted.keyKind, joinedWith },
+    offered: isBehind ? offerOf(current) : undefined,
+  };
+}
+
+/** The first to hold a pair names its lineage. */
+export function findByPair(
+  { store, clock }: Services,
+  leaf: Leaf,
+  wanted: Wanted,
+  lineage: string,
+): Promise<Row<'alias'> | undefined> {
+  const at = clock.now();
+  const timers = { expire: Math.max(at, leaf.notAfter) + 30 * DAY };
+  return update(store, keys.alias(aliasOf(leaf.fingerprint, wanted)), (alias) => alias ?? { lineage, at, timers });
+}
+
+/** Wakes the members for the lineage's certificate. Each then reads, checks its own grant and writes, or backs off, alone. */
+export async function spread(
+  { store, clock }: Services,
+  { key, value }: Row<'lineage'>,
+  except?: Key<'target'>,
+): Promise<void> {
+  const offered = value.current && offerOf(value.current);
+  const offer = (target: Target | undefined): Target | undefined => {
+    if (target?.lineage?.id !== key.group || target.delivered?.fingerprint === offered?.fingerprint) return undefined;
+    const setback = target.setback?.ordering ? undefined : target.setback;
+    return { ...target, offered, setback, waiting: undefined, timers: { ...target.timers, renew: clock.now() } };
+  };
+  const members = await listAll(store, 'member', key.group);
+  const others = members.filter((member) => !except || member.key.name !== keys.member(key.group, except).name);
+  await pMap(others, (member) => update(store, member.value.target, offer), { concurrency: 16 });
+}
+
+/** Call it before deleting a target. Its history goes now, and its keys after `grace` if no member is left by then. */
+export async function abandon(services: Services, { key, value }: Row<'target'>, grace = GRACE): Promise<void> {
+  await forgetHistory(services, key);
+  if (value.lineage) await leave(services, key, value.lineage.id, grace);
+}
+
+async function leave({ store, clock }: Services, key: Key<'target'>, id: string, grace: number): Promise<void> {
+  const member = await store.get(keys.member(id, key));
+  if (member) await store.delete(member);
+  const discard = clock.now() + grace;
+  await update(store, keys.lineage(id), (value) => value && { ...value, timers: { ...value.timers, discard } });
+}
+
+function offerOf({
+  leaf: { fingerprint, notBefore },
+  obtainedAt: at,
+}: NonNullable<Lineage['current']>): Target['offered'] {
+  return { fingerprint, notBefore, at };
+}
