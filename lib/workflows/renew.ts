@@ -88,7 +88,11 @@ async function run(attempt: Attempt): Promise<Outcome> {
     if (!secret.uid && !isAskedFor(attempt.target, context)) return { kind: 'gone' };
 
     const before = decide(attempt.target, context, clock.now());
-    if (before.action !== 'renew') return { kind: 'needless' };
+    if (before.action !== 'renew') {
+      // An earlier write may have landed though its worker never heard so.
+      const [now, then] = [attempt.target, lease.row.value].map(({ delivered }) => delivered?.fingerprint);
+      return { kind: now === then ? 'needless' : 'renewed' };
+    }
     attempt.joined = (await join(services, lease.row.key, attempt.target, before.wanted)) ?? attempt.joined;
     attempt.target = { ...attempt.target, ...attempt.joined };
     // An offer from the lineage that it has just left no longer stands.

@@ -1,6 +1,5 @@
 import pMap from 'p-map';
 import { expect, it, vi } from 'vitest';
-import { keys } from '../../lib/keys.ts';
 import { HOUR, MINUTE } from '../../lib/time.ts';
 import { loadPair } from '../../lib/workflows/pairs.ts';
 import { tick } from '../../lib/workflows/tick.ts';

@@ -132,7 +132,8 @@ describeWithServers('a cluster with a past', () => {
     const { admin, namespace: home, connection } = rig.tenant;
     const account = unique('limited');
     await admin.kubectl('create', 'serviceaccount', account, '-n', home);
-    for (const { namespace, plant } of tenants) {
+    for (const tenant of tenants) {
+      const { namespace } = tenant;
       await admin.kubectl(
         'create',
         'rolebinding',
@@ -142,7 +143,7 @@ describeWithServers('a cluster with a past', () => {
         '--clusterrole=certfleet',
         `--serviceaccount=${home}:${account}`,
       );
-      await plant('web', DUE);
+      await tenant.plant('web', DUE);
     }
     const token = (await admin.kubectl('create', 'token', account, '-n', home)).trim();
     const settings = {
