@@ -6,14 +6,22 @@ import { SECOND } from '../lib/time.ts';
 /** The API has answered, and said no. */
 export class Problem extends Error {
   readonly status: number;
+  readonly code: string;
 
-  constructor(status: number, message: string) {
+  constructor(status: number, code: string, message: string) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 }
 
-export async function callApi<T>(method: string, path: string, body?: unknown): Promise<{ status: number; body: T }> {
+/** With a `revision`, the request is refused if the resource has changed since. */
+export async function callApi<T>(
+  method: string,
+  path: string,
+  body?: unknown,
+  revision?: number,
+): Promise<{ status: number; body: T }> {
   const base = (process.env.CERTFLEET_URL || 'http://127.0.0.1:8080').replace(/\/+$/, '');
   const fault = urlFault(base);
   if (fault) throw new Error(`CERTFLEET_URL: ${fault}`);
@@ -22,7 +30,11 @@ export async function callApi<T>(method: string, path: string, body?: unknown): 
 
   const response = await fetch(url, {
     method,
-    headers: { ...(await authenticate(method, url, text)), 'content-type': 'application/json' },
+    headers: {
+      ...(await authenticate(method, url, text)),
+      'content-type': 'application/json',
+      ...(revision !== undefined && { 'if-match': `"${revision}"` }),
+    },
     body: text,
     redirect: 'error',
     signal: AbortSignal.timeout(35 * SECOND),
@@ -31,12 +43,12 @@ export async function callApi<T>(method: string, path: string, body?: unknown): 
   });
   const { status } = response;
   const reply = parseJson(await response.text()) as { code?: string; detail?: string; fix?: string } | undefined;
-  if (response.ok && reply) return { status, body: reply as T };
+  if (status === 204 || (response.ok && reply)) return { status, body: reply as T };
   if (status === 403 && !reply?.code) {
     throw new Error(`${base} answered 403. Do your AWS credentials have a certfleet policy that allows this?`);
   }
   if (!reply?.code) throw new Error(`${base} answered ${status}, but not as certfleet would.`);
-  throw new Problem(status, [reply.detail, reply.fix && `Fix: ${reply.fix}`].filter(Boolean).join('\n'));
+  throw new Problem(status, reply.code, [reply.detail, reply.fix && `Fix: ${reply.fix}`].filter(Boolean).join('\n'));
 }
 
 async function authenticate(method: string, url: URL, body: string | undefined): Promise<Record<string, string>> {

@@ -47,7 +47,7 @@ export async function readManifest(path: string): Promise<Resource[]> {
 }
 
 /** Windows PowerShell writes UTF-16. The decoder drops a byte order mark. */
-function decode(bytes: Buffer): string {
+export function decode(bytes: Buffer): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.subarray(0, 2).toString('hex')];
   return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
 }

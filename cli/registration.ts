@@ -1,0 +1,45 @@
+import type { ClusterView } from '../lib/api/settings-views.ts';
+import type { Connection } from '../lib/settings.ts';
+import { callApi, Problem } from './api-client.ts';
+
+/** Marks everything that `clusters add` makes in a cluster. Its value is the registered name. */
+export const CLUSTER_LABEL = 'certfleet/cluster';
+export const ACCOUNT_NAMESPACE = 'certfleet';
+
+export function clusterPath(name: string): string {
+  if (/^\.*$/.test(name)) throw new Error(`"${name}" is not the name of a cluster.`);
+  return `/v1/clusters/${encodeURIComponent(name)}`;
+}
+
+export async function readCluster(name: string): Promise<ClusterView> {
+  return (await callApi<ClusterView>('GET', clusterPath(name))).body;
+}
+
+export async function readAll<T>(path: string, filters: Record<string, string> = {}): Promise<T[]> {
+  const items: T[] = [];
+  let cursor: string | undefined;
+  do {
+    const query = new URLSearchParams({ ...filters, limit: '500', ...(cursor && { cursor }) });
+    const { body } = await callApi<{ items: T[]; cursor?: string }>('GET', `${path}?${query.toString()}`);
+    items.push(...body.items);
+    cursor = body.cursor;
+  } while (cursor);
+  return items;
+}
+
+export function addressOf(connection: Connection<unknown>): string {
+  return connection.type === 'eks' ? `eks:${connection.region}/${connection.name}` : connection.server;
+}
+
+/** After any other error, such as a lost reply, the service may have stored what it was sent. */
+export function isRefusal(error: unknown): error is Problem {
+  return error instanceof Problem && error.status < 500;
+}
+
+export function cleanUpCommands(name: string): string[] {
+  const selector = `-l ${CLUSTER_LABEL}=${name}`;
+  return [
+    `kubectl delete clusterrolebindings,rolebindings,clusterroles --all-namespaces ${selector}`,
+    `kubectl delete secrets,serviceaccounts -n ${ACCOUNT_NAMESPACE} ${selector}`,
+  ];
+}

@@ -1,0 +1,20 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { ClusterAccess } from './kubernetes.ts';
+import { type Child, start } from './processes.ts';
+import type { Program } from './programs.ts';
+
+/** Fills in token Secrets, as any real cluster does. It runs no other controller, and opens no port. */
+export function startTokenController(apiServer: Program, { kubeconfig }: ClusterAccess): Child {
+  const path = join(dirname(apiServer.path), 'kube-controller-manager');
+  if (!existsSync(path)) throw new Error(`Put kube-controller-manager beside ${apiServer.path}.`);
+  const flags = [
+    `--kubeconfig=${kubeconfig}`,
+    '--controllers=serviceaccount-token',
+    '--service-account-private-key-file=accounts.key',
+    '--root-ca-file=ca.crt',
+    '--leader-elect=false',
+    '--secure-port=0',
+  ];
+  return start(path, flags, { cwd: dirname(kubeconfig), env: apiServer.env });
+}
