@@ -17,10 +17,14 @@ export function confirmation(
   return (question) =>
     new Promise((resolve) => {
       // Ctrl-C and Ctrl-D close it, and mean no.
-      const lines = createInterface({ input, output }).on('close', () => resolve(false));
+      const decline = (): void => {
+        output.write('\n');
+        resolve(false);
+      };
+      const lines = createInterface({ input, output }).on('close', decline);
       lines.question(`${question} [y/N] `, (answer) => {
         resolve(/^y(?:es)?$/i.test(answer.trim()));
-        lines.close();
+        lines.off('close', decline).close();
       });
     });
 }

@@ -6,7 +6,7 @@ import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../lib/failure.ts';
 import type { Endpoint } from '../lib/settings.ts';
-import { decode } from './manifest.ts';
+import { decode, HINTS } from './manifest.ts';
 
 export interface ContextOptions {
   context?: string;
@@ -129,10 +129,14 @@ async function readKubeconfig(path: string, required: boolean): Promise<File[]> 
     error.code === 'ENOENT' && !required ? undefined : unreadable(path, error),
   );
   if (!bytes) return [];
+  const source = decode(bytes);
   // kubectl reads YAML 1.1, in which `yes` is true.
-  const document = parseDocument(decode(bytes), { version: '1.1', uniqueKeys: false, logLevel: 'silent' });
+  const document = parseDocument(source, { version: '1.1', uniqueKeys: false, logLevel: 'silent' });
   const [fault] = document.errors;
-  if (fault) throw new Error(`${path}:${fault.linePos?.[0].line}: this is not valid YAML.`);
+  if (fault) {
+    const hint = HINTS.find(([pattern]) => pattern.test(source))?.[1] ?? '';
+    throw new Error(`${path}:${fault.linePos?.[0].line}: this is not valid YAML${hint}.`);
+  }
   let content: unknown;
   try {
     content = document.toJS();

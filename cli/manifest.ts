@@ -7,7 +7,7 @@ import { messageOf } from '../lib/failure.ts';
 const SECTIONS = ['issuers', 'clusters'] as const;
 
 /** Slips that the parser reports in terms of what it made of them. */
-const HINTS: [RegExp, string][] = [
+export const HINTS: [RegExp, string][] = [
   [/^ *\t/m, ' (indent with spaces, not tabs)'],
   [/\u00a0/, ' (there is a no-break space here)'],
   [/^```/m, ' (remove the Markdown fence)'],

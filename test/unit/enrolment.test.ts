@@ -42,6 +42,7 @@ describe('a kubeconfig', () => {
     [config().replace('current-context: work', 'current-context: play'), /no context "play". It has: work/],
     [config().replace('current-context: work', ''), /Name one with --context/],
     ['users:\n- user: { token: "hunter2\n', /^(?![^]*hunter2).*config:\d+: this is not valid YAML/],
+    ['users:\n\t- name: me', /indent with spaces/],
     ['hunter2', /^(?![^]*hunter2).*is not a kubeconfig/],
   ])('is refused with the reason (%#)', async (content, message) => {
     await expect(readContext({}, file(content))).rejects.toThrow(message);
