@@ -71,3 +71,15 @@ export function certificatePath(reference: string): string {
   const [cluster, namespace, secret] = parts.map(encodeURIComponent);
   return `/v1/clusters/${cluster}/certificates/${namespace}/${secret}`;
 }
+
+export async function readAll<T>(path: string, filters: Record<string, string> = {}): Promise<T[]> {
+  const items: T[] = [];
+  let cursor: string | undefined;
+  do {
+    const query = new URLSearchParams({ ...filters, limit: '500', ...(cursor && { cursor }) });
+    const { body } = await callApi<{ items: T[]; cursor?: string }>('GET', `${path}?${query.toString()}`);
+    items.push(...body.items);
+    cursor = body.cursor;
+  } while (cursor);
+  return items;
+}

@@ -2,10 +2,10 @@
 import type { z } from 'zod';
 import { ClusterBody } from '../lib/api/schemas.ts';
 import type { Rule } from '../lib/settings.ts';
+import { readAll } from './api-client.ts';
 import { eksClusterOf } from './eks-context.ts';
 import { type ContextOptions, dataOrFile, type KubeContext } from './kubeconfig.ts';
 import type { Output } from './output.ts';
-import { readAll } from './registration.ts';
 
 export interface AddOptions extends Output, ContextOptions {
   domain?: string[];

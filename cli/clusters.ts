@@ -1,9 +1,9 @@
 import type { CertificateView } from '../lib/api/certificate-views.ts';
 import type { ClusterView } from '../lib/api/settings-views.ts';
-import { callApi } from './api-client.ts';
+import { callApi, readAll } from './api-client.ts';
 import { confirmation, tell } from './dialogue.ts';
 import { type Output, print, relative, table } from './output.ts';
-import { addressOf, cleanUpCommands, clusterPath, readAll, readCluster } from './registration.ts';
+import { addressOf, cleanUpCommands, clusterPath, readCluster } from './registration.ts';
 
 export async function listClusters(options: Output): Promise<void> {
   const items = await readAll<ClusterView>('/v1/clusters');

@@ -1,19 +1,9 @@
 import type { CertificateView } from '../lib/api/certificate-views.ts';
-import { callApi } from './api-client.ts';
+import { readAll } from './api-client.ts';
 import { type Output, print, relative, table } from './output.ts';
 
 export async function list({ output, ...filters }: Output & Record<string, string>): Promise<void> {
-  const items: CertificateView[] = [];
-  let cursor: string | undefined;
-  do {
-    const query = new URLSearchParams({ ...filters, limit: '500', ...(cursor && { cursor }) });
-    const { body } = await callApi<{ items: CertificateView[]; cursor?: string }>(
-      'GET',
-      `/v1/certificates?${query.toString()}`,
-    );
-    items.push(...body.items);
-    cursor = body.cursor;
-  } while (cursor);
+  const items = await readAll<CertificateView>('/v1/certificates', filters);
 
   const header = ['CERTIFICATE', 'NAMES', 'STATUS', 'EXPIRES', 'RENEWS', 'REASON'];
   print({ output }, { items }, () =>

@@ -15,18 +15,6 @@ export async function readCluster(name: string): Promise<ClusterView> {
   return (await callApi<ClusterView>('GET', clusterPath(name))).body;
 }
 
-export async function readAll<T>(path: string, filters: Record<string, string> = {}): Promise<T[]> {
-  const items: T[] = [];
-  let cursor: string | undefined;
-  do {
-    const query = new URLSearchParams({ ...filters, limit: '500', ...(cursor && { cursor }) });
-    const { body } = await callApi<{ items: T[]; cursor?: string }>('GET', `${path}?${query.toString()}`);
-    items.push(...body.items);
-    cursor = body.cursor;
-  } while (cursor);
-  return items;
-}
-
 export function addressOf(connection: Connection<unknown>): string {
   return connection.type === 'eks' ? `eks:${connection.region}/${connection.name}` : connection.server;
 }

@@ -14,7 +14,7 @@ export async function status(reference: string | undefined, options: Output): Pr
 
 function describeFleet({ healthy, paused, lastTickAt, clusters }: FleetView): string {
   const headline = `The fleet ${healthy ? 'is healthy' : 'needs attention'}${paused ? ', and is paused' : ''}. Last tick: ${relative(lastTickAt)}.`;
-  if (clusters.length === 0) return `${headline}\nNo cluster is registered yet: see \`certfleet apply --help\`.`;
+  if (clusters.length === 0) return `${headline}\nNo cluster is registered yet: see \`certfleet clusters add --help\`.`;
   const header = ['CLUSTER', 'STATE', 'SCANNED', 'MANAGED', 'FAILING', 'EXPIRED', 'UNMANAGED'];
   const rows = clusters.map((cluster) => {
     const { managed, failing, expired, unmanaged } = cluster.certificates;

@@ -33,6 +33,8 @@ export interface Proof {
 /** One certificate through its successive renewals. */
 export interface Lineage extends Work<'spread' | 'tidy' | 'discard'> {
   current?: { leaf: Leaf; issuer: string; accountUrl: string; obtainedAt: number };
+  /** When it got its first certificate. */
+  foundedAt?: number;
   order?: Order;
   proofs: Proof[];
   setback?: Setback;
@@ -43,7 +45,7 @@ export interface Member {
   at: number;
 }
 
-/** How the holders of one pair find one lineage without an index. */
+/** How the holder of a pair that we issued finds its lineage without an index. */
 export interface Alias extends Work<'expire'> {
   lineage: string;
   at: number;

@@ -124,7 +124,9 @@ export interface Sighting extends Contents {
   resourceVersion: string;
   annotations: Annotations;
   /** `mayBeGone`: only cert-manager's markers say so, and they outlive its Certificate. */
-  owner?: { name: string; renews: boolean; mayBeGone?: boolean };
+  owner?: { name: string; renews: boolean; mayBeGone?: boolean; deployer?: string };
+  /** It is missing, and whoever had it may be about to make it again. */
+  wasOwned?: boolean;
   keystore?: string;
   immutable?: boolean;
   /** The field manager that last set tls.crt. */
@@ -198,9 +200,9 @@ export interface Target extends Announcer<'renew' | 'ari' | 'join'>, SecretName 
   usesChangedAt?: number;
   /** Whether a Certificate names the Secret. Absent if we cannot tell, or it does not matter. */
   certManager?: 'claims' | 'gone';
-  lineage?: { id: string; terms: string; keyKind: KeyKind; joinedWith?: string };
+  lineage?: { id: string; terms: string; names: string[]; keyKind: KeyKind; joinedWith?: string };
   /** A certificate that the lineage got for another member. */
-  offered?: { fingerprint: string; notBefore: number; at: number };
+  offered?: { lineage: string; fingerprint: string; notBefore: number; at: number };
   /** An operator wants a new certificate. Until it has been tried once, it skips the backoff. */
   request?: { at: number; by: string; tried: boolean; replacing?: string };
   /** Written before the work starts, as the setback that holds if the worker never reports back. */
@@ -209,8 +211,8 @@ export interface Target extends Announcer<'renew' | 'ari' | 'join'>, SecretName 
   waiting?: Wait;
   advice?: Advice;
   /** Set before the write, so that whoever next sees this certificate in the Secret knows that the write landed. */
-  delivering?: { fingerprint: string; issuer: string; replaces?: string };
-  delivered?: { fingerprint: string; issuer: string; at: number; expectedUse: number };
+  delivering?: { fingerprint: string; issuer: string; obtainedAt: number; replaces?: string };
+  delivered?: { fingerprint: string; issuer: string; obtainedAt: number; at: number; expectedUse: number };
   earlyReissues?: number[];
   /** The name of the stored pair that the last delivery replaced. */
   previous?: string;

@@ -53,7 +53,7 @@ function passes(
     (managed === undefined || managed === (judged.decision.action !== 'leave')) &&
     (expiresWithin === undefined || notAfter <= judged.now + expiresWithin) &&
     (domain === undefined ||
-      covers(namesOf(judged), domain) ||
+      covers(namesOf(judged), [domain]) ||
       normalizeNames(namesOf(judged)).names.some((name) => isWithin(name, domain)))
   );
 }

@@ -6,6 +6,8 @@ import { type Listing, pages } from './listing.ts';
 import type { Transport } from './transport.ts';
 
 const GATEWAY_GROUP = 'gateway.networking.k8s.io';
+/** Each may become a record, and one object could otherwise hold tens of thousands. */
+const MOST_REFERENCES = 500;
 
 const text = z.string().optional().catch(undefined);
 const some = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
@@ -29,7 +31,7 @@ const CertificateRef = z.object({ group: text, kind: text, namespace: text, name
 const Listener = z.object({ hostname: text, tls: z.object({ mode: text, certificateRefs: some(CertificateRef) }) });
 const Gateway = z.object({ metadata, spec: z.object({ listeners: some(Listener) }) });
 const Party = z.object({ group: text, kind: text, namespace: text, name: text });
-const ReferenceGrant = z.object({ spec: z.object({ from: some(Party), to: some(Party) }) });
+const ReferenceGrant = z.object({ metadata, spec: z.object({ from: some(Party), to: some(Party) }) });
 const Certificate = z.object({ metadata, spec: z.object({ secretName: z.string() }) });
 
 async function listAll<T>(send: Transport, schema: z.ZodType<T>, listing: Listing, signal: AbortSignal): Promise<T[]> {
@@ -89,29 +91,30 @@ export async function gatewayReferences(
   );
 
   // A reference across namespaces counts only if the Secret's namespace has granted it.
-  const grants = new Map<string, z.infer<typeof ReferenceGrant>[]>();
-  const allowed: Reference[] = [];
-  for (const reference of references) {
-    const { namespace: owner, secret } = reference.to;
-    if (owner !== reference.namespace) {
-      if (!/^[a-z0-9-]{1,63}$/.test(owner) || scope?.includes(owner) === false) continue;
-      const grantListing = {
-        api: `/apis/${GATEWAY_GROUP}/v1beta1`,
-        resource: 'referencegrants',
-        namespace: owner,
-        optional: true,
-      };
-      const found = grants.get(owner) ?? (await listAll(send, ReferenceGrant, grantListing, signal));
-      grants.set(owner, found);
-      const permits = ({ spec }: z.infer<typeof ReferenceGrant>): boolean =>
-        spec.from.some(
-          (from) => from.group === GATEWAY_GROUP && from.kind === 'Gateway' && from.namespace === reference.namespace,
-        ) && spec.to.some((to) => !to.group && to.kind === 'Secret' && (to.name ?? secret) === secret);
-      if (!found.some(permits)) continue;
-    }
-    allowed.push(reference);
+  const isLocal = ({ to, namespace: from }: Reference): boolean => to.namespace === from;
+  const owners = new Set(references.filter((reference) => !isLocal(reference)).map(({ to }) => to.namespace));
+  const grants: z.infer<typeof ReferenceGrant>[] = [];
+  for (const owner of scope?.filter((each) => owners.has(each)) ?? (owners.size > 0 ? [undefined] : [])) {
+    const grantListing = {
+      api: `/apis/${GATEWAY_GROUP}/v1beta1`,
+      resource: 'referencegrants',
+      namespace: owner,
+      optional: true,
+    };
+    grants.push(...(await listAll(send, ReferenceGrant, grantListing, signal)));
   }
-  return allowed;
+  return references.filter((reference) => isLocal(reference) || grants.some((grant) => permits(grant, reference)));
+}
+
+function permits(
+  { metadata: granter, spec }: z.infer<typeof ReferenceGrant>,
+  { namespace, to: wanted }: Reference,
+): boolean {
+  return (
+    granter.namespace === wanted.namespace &&
+    spec.from.some((from) => from.group === GATEWAY_GROUP && from.kind === 'Gateway' && from.namespace === namespace) &&
+    spec.to.some((to) => !to.group && to.kind === 'Secret' && (to.name ?? wanted.secret) === wanted.secret)
+  );
 }
 
 export async function certManagerClaims(
@@ -134,7 +137,7 @@ export async function certManagerClaims(
 /** One object may name a Secret several times, each with hosts of its own. */
 function merged(references: Reference[]): Reference[] {
   const bySecret = new Map<string, Reference>();
-  for (const reference of references) {
+  for (const reference of references.slice(0, MOST_REFERENCES)) {
     const name = `${reference.to.namespace}/${reference.to.secret}`;
     bySecret.set(name, { ...reference, hosts: [...(bySecret.get(name)?.hosts ?? []), ...reference.hosts] });
   }

@@ -39,6 +39,8 @@ export interface Contents {
 const LARGEST_PAIR = 128 * 1024;
 /** Over any CA's limit, so a list that was cut here is refused rather than ordered short. */
 const MOST_NAMES_KEPT = 256;
+export const AUTHORITY = 'is a CA certificate';
+const KEY_USAGE_OID = Buffer.from('0603551d0f', 'hex');
 const CLIENT_USE = '1.3.6.1.5.5.7.3.2';
 const SERVER_USES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
 
@@ -52,9 +54,11 @@ export function readContents({ chain, key }: PairBytes): Contents {
     const rank = (each: X509Certificate): number => (each.ca && !each.subjectAltName ? 0 : Date.parse(each.validTo));
     const certificates = readChain(text).sort((a, b) => rank(b) - rank(a));
     const privateKeys = [...keysIn(key), ...keysIn(chain)];
-    const matching = certificates.find((each) =>
-      privateKeys.some((own) => each.checkPrivateKey(own) && keyMatches(own, each.publicKey)),
+    // Public fields pick the one candidate, so that no Secret costs more than one signature.
+    const [candidate] = certificates.flatMap((each) =>
+      privateKeys.filter((own) => each.checkPrivateKey(own)).map((own) => ({ each, own })),
     );
+    const matching = candidate && keyMatches(candidate.own, candidate.each.publicKey) ? candidate.each : undefined;
     const certificate = matching ?? certificates[0];
     if (!certificate) return { defect: 'BadCertificate' };
     const leaf = describe(certificate, certificates);
@@ -82,14 +86,18 @@ function describe(certificate: X509Certificate, chain: X509Certificate[]): Leaf 
     renewalId: renewalIdOf(certificate),
     publiclyTrusted: leadsToRoot(certificate, chain),
     clientAuth: (certificate.keyUsage as string[] | undefined)?.includes(CLIENT_USE) || undefined,
-    specialUse: specialUse(certificate, hosts.length, entries.length),
+    specialUse: specialUse(certificate, names, entries.length - hosts.length),
   };
 }
 
-function specialUse(certificate: X509Certificate, hosts: number, entries: number): string | undefined {
-  // `openssl req -x509` marks its server certificates as CAs, so host names overrule the flag.
-  if (certificate.ca && hosts === 0) return 'is a CA certificate';
-  if (entries > hosts) return 'has IP, URI or e-mail names';
+function specialUse(certificate: X509Certificate, names: string[], otherNames: number): string | undefined {
+  // `openssl req -x509` marks its server certificates as CAs, so on a self-signed one host names overrule the flag.
+  // A name in the subject alone does not, if the certificate goes on to say what its key is for.
+  const isNamed = certificate.subjectAltName
+    ? names.length > 0
+    : names.length > 0 && !certificate.raw.includes(KEY_USAGE_OID);
+  if (certificate.ca && !(isNamed && certificate.subject === certificate.issuer)) return AUTHORITY;
+  if (otherNames > 0) return 'has IP, URI or e-mail names';
   const uses = certificate.keyUsage as string[] | undefined;
   return uses && !uses.some((use) => SERVER_USES.includes(use)) ? 'is not for servers' : undefined;
 }

@@ -43,7 +43,9 @@ export function keysIn(bytes: Buffer): KeyObject[] {
   return (blocks.length === 0 && bytes[0] === 0x30 ? [bytes] : blocks).flatMap((der) => {
     for (const type of ['pkcs8', 'pkcs1', 'sec1'] as const) {
       try {
-        return createPrivateKey({ key: der, format: 'der', type });
+        const key = createPrivateKey({ key: der, format: 'der', type });
+        // Signing with a larger one would take seconds, and anyone can plant one.
+        return (key.asymmetricKeyDetails?.modulusLength ?? 0) <= 8192 ? key : [];
       } catch {
         // Labels are often wrong, so each encoding gets a try.
       }

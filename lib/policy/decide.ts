@@ -1,6 +1,8 @@
 import type { Cause, Cluster, Issuer, Target, Wanted } from '../records.ts';
+import { MINUTE } from '../time.ts';
 import { adviceOn } from './advice.ts';
 import { covers, sameNames } from './names.ts';
+import { standingOffer } from './sharing.ts';
 import { CLOCK_SKEW, renewalTime } from './timing.ts';
 import { type Leave, leave, want } from './wanting.ts';
 
@@ -25,7 +27,7 @@ export type Decision = Leave | Renew | { action: 'wait'; wanted: Wanted; renewAt
 
 /** Scan, renewal, status and dry run all ask this one function, so they cannot disagree. */
 export function decide(target: Target, context: Context, now: number): Decision {
-  const { seen, request, offered, namespace } = target;
+  const { seen, request, namespace } = target;
   if (context.cluster.settings.namespaces?.includes(namespace) === false) {
     return leave('NamespaceNotScanned', `The cluster is not scanned in namespace ${namespace}.`);
   }
@@ -38,17 +40,16 @@ export function decide(target: Target, context: Context, now: number): Decision 
   const changedAt = Math.max(seen.at, target.usesChangedAt ?? 0);
   const { leaf } = seen;
   if (request) return renew('Requested', request.at);
-  if (!leaf || seen.defect || leaf.notBefore > now + CLOCK_SKEW) return renew('NoUsablePair', changedAt);
+  if (!leaf || seen.defect || leaf.notBefore > now + CLOCK_SKEW) {
+    return renew('NoUsablePair', changedAt + (seen.wasOwned ? 15 * MINUTE : 0));
+  }
   if (target.replaced?.includes(leaf.fingerprint)) return renew('Reverted', seen.at);
   // A host that is not granted is left out at the next renewal, but is no reason to take it off a good certificate.
-  const suits = wanted.dropped
-    ? wanted.names.every((name) => covers(leaf.names, name))
-    : sameNames(leaf.names, wanted.names);
+  const suits = wanted.dropped ? covers(leaf.names, wanted.names) : sameNames(leaf.names, wanted.names);
   if (!suits) return renew('NamesChanged', changedAt);
   if (wanted.keyAsked && leaf.keyKind !== wanted.keyKind) return renew('KeyKindChanged', changedAt);
-  if (offered && offered.fingerprint !== leaf.fingerprint && offered.notBefore >= leaf.notBefore) {
-    return renew('Shared', offered.at);
-  }
+  const offer = standingOffer(target);
+  if (offer) return renew('Shared', offer.at);
   const renewAt = Math.min(renewalTime(leaf, adviceOn(target)?.window), leaf.notAfter);
   if (now >= renewAt) return renew(now >= leaf.notAfter ? 'Expired' : 'RenewalDue', renewAt);
   return { action: 'wait', wanted, renewAt };

@@ -34,9 +34,10 @@ export function sameNames(left: string[], right: string[]): boolean {
   return normalizeNames(left).names.join() === normalizeNames(right).names.join();
 }
 
-/** Whether a certificate with these names serves that one. */
-export function covers(names: string[], name: string): boolean {
-  return normalizeNames(names).names.some((held) => held === name || held === name.replace(/^[^.]+/, '*'));
+/** Whether a certificate with these names serves all of those. */
+export function covers(names: string[], others: string[]): boolean {
+  const held = new Set(normalizeNames(names).names);
+  return others.every((name) => held.has(name) || held.has(name.replace(/^[^.]+/, '*')));
 }
 
 /** No public CA can issue for a name like this. */

@@ -71,15 +71,11 @@ export function ownerOf({ namespace, secret, labels, annotations, controller }: 
     controller,
   ];
   const [keeper, ...others] = keepers.filter((name) => name !== undefined);
-  if (keeper) {
-    const mayBeGone =
-      keeper === 'cert-manager' && others.length === 0 && !('cert-manager.io/next-private-key' in labels);
-    return { name: keeper.slice(0, 63), renews: true, mayBeGone: mayBeGone || undefined };
-  }
   // Tools copy annotations from one object to another, so Argo CD's counts only if it names this very Secret.
   const tracked = annotations['argocd.argoproj.io/tracking-id']?.endsWith(`/Secret:${namespace}/${secret}`);
-  const deployer = tracked
-    ? 'argo-cd'
-    : (marked[0]?.name ?? (labels['app.kubernetes.io/managed-by'] === 'Helm' ? 'helm' : undefined));
-  return deployer ? { name: deployer, renews: false } : undefined;
+  const charted = labels['app.kubernetes.io/managed-by'] === 'Helm' ? 'helm' : undefined;
+  const deployer = tracked ? 'argo-cd' : (marked.find(({ renews }) => !renews)?.name ?? charted);
+  if (!keeper) return deployer ? { name: deployer, renews: false } : undefined;
+  const mayBeGone = keeper === 'cert-manager' && others.length === 0 && !('cert-manager.io/next-private-key' in labels);
+  return { name: keeper.slice(0, 63), renews: true, ...(mayBeGone && { mayBeGone, deployer }) };
 }

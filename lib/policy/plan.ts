@@ -21,7 +21,8 @@ export function plan(target: Target, context: Context, now: number): Target {
     ari: managed ? adviceTime(target, now) : undefined,
   };
   const planned = { ...(decision.action === 'renew' ? target : atRest(target)), lease: undefined, timers };
-  if (planned.offered?.fingerprint === target.delivered?.fingerprint) planned.offered = undefined;
+  // An offer outlasts a spell of being unmanaged, which may be only a list that failed.
+  if (decision.action === 'wait' && target.offered?.lineage === target.lineage?.id) planned.offered = undefined;
   return announceTarget(planned, managed, setbackOf(planned, now), context, now);
 }
 
@@ -30,7 +31,7 @@ function atRest(target: Target): Target {
   return {
     ...target,
     rival,
-    offered: undefined,
+
     request: undefined,
     attempt: undefined,
     setback: undefined,

@@ -1,6 +1,7 @@
 // Which Secrets share a lineage, and so a key.
 import { sha256 } from '../pki/digest.ts';
 import type { Key, Target, Wanted } from '../records.ts';
+import { DAY } from '../time.ts';
 
 /** Members stay together only while this is the same for them. */
 export function termsOf({ names, keyKind, issuers, share }: Wanted): string {
@@ -8,11 +9,22 @@ export function termsOf({ names, keyKind, issuers, share }: Wanted): string {
 }
 
 /**
- * The lineage of a label, or else the Secret's own. That is derived from its name, so a Secret that is deleted and
- * made again finds its certificate.
+ * The lineage of a label, of a pair's holders, or else the Secret's own. That is derived from its name, so a Secret
+ * that is deleted and made again finds its certificate.
  */
-export function homeOf({ group, name }: Key<'target'>, wanted: Wanted): string {
-  return digest([termsOf(wanted), ...(typeof wanted.share === 'string' ? [] : [group, name])]);
+export function lineageFor({ group, name }: Key<'target'>, wanted: Wanted, pair: string | undefined): string {
+  return digest([termsOf(wanted), ...(typeof wanted.share === 'string' ? [] : pair ? [pair] : [group, name])]);
+}
+
+/** Old keys leak. One stops being proof this long after it expires, or after its lineage began if that is later. */
+export const PROOF_OUTLASTS_EXPIRY = 30 * DAY;
+
+/** A certificate that the lineage got after the one that the Secret has, and that is no older than it. */
+export function standingOffer({ offered, lineage, delivered, seen }: Target): Target['offered'] {
+  if (!offered || offered.lineage !== lineage?.id || offered.at <= (delivered?.obtainedAt ?? 0)) return undefined;
+  return offered.fingerprint !== seen?.leaf?.fingerprint && offered.notBefore >= (seen?.leaf?.notBefore ?? 0)
+    ? offered
+    : undefined;
 }
 
 /** The certificate by which a Secret may find others. Only its key proves anything: the certificate itself is public. */
@@ -21,7 +33,7 @@ export function provenPair({ seen }: Target, { share }: Wanted): string | undefi
 }
 
 export function aliasOf(fingerprint: string, wanted: Wanted): string {
-  return digest([fingerprint, termsOf(wanted)]);
+  return digest(['alias', fingerprint, termsOf(wanted)]);
 }
 
 export function needsLineage(target: Target, wanted: Wanted): boolean {

@@ -20,7 +20,7 @@ export interface Secret extends SecretVersion, Markers {
   writer?: string;
 }
 
-export const INSTALLATION_ANNOTATION = 'certfleet/installation';
+const INSTALLATION_ANNOTATION = 'certfleet/installation';
 
 /** An Ingress's or Gateway's mention of a Secret, as read from a cluster. */
 export interface Reference extends Omit<Use, 'annotations'> {
@@ -87,31 +87,51 @@ export function isSameVersion(seen: Sighting | undefined, version: Pick<Sighting
 }
 
 /** Records a sighting. Seeing the certificate that was on its way completes that delivery, whoever sees it. */
-export function observe(target: Target, seen: Sighting): Target {
-  if (isSameVersion(target.seen, seen)) return { ...target, unreadable: undefined };
-  const { delivering, rival } = target;
+export function observe(target: Target, sighted: Sighting): Target {
+  const { delivering, rival, seen: before } = target;
+  const unchanged = before && isSameVersion(before, sighted);
+  const seen = unchanged ? before : inherit(sighted, before);
   const observed = { ...target, unreadable: undefined, seen };
   if (delivering && seen.leaf && holds(seen, delivering.fingerprint)) {
-    const { fingerprint, issuer, replaces } = delivering;
-    const isReissue = !target.request && !target.offered && fingerprint !== target.delivered?.fingerprint;
+    const { fingerprint, issuer, obtainedAt, replaces } = delivering;
+    const isReissue =
+      !target.request && ![target.offered?.fingerprint, target.delivered?.fingerprint].includes(fingerprint);
     const replaced = new Set(
       [replaces, ...(target.replaced ?? [])].filter((old): old is string => !!old && old !== fingerprint),
     );
     return {
       ...observed,
       delivering: undefined,
-      delivered: { fingerprint, issuer, at: seen.at, expectedUse: expectedUse(seen.leaf) },
-      earlyReissues: isReissue ? earlyReissuesWith(target, seen.at) : target.earlyReissues,
+      delivered: { fingerprint, issuer, obtainedAt, at: sighted.at, expectedUse: expectedUse(seen.leaf) },
+      earlyReissues: isReissue ? earlyReissuesWith(target, sighted.at) : target.earlyReissues,
       replaced: [...replaced].slice(0, 5),
       rival: rival && { ...rival, open: false },
       request: undefined,
       setback: undefined,
     };
   }
+  if (unchanged) return observed;
   if (isOvertaken(target, seen)) observed.request = undefined;
   if (!isUndone(target, seen)) return observed;
   const count = rival && seen.at - rival.at < 3 * DAY ? rival.count + 1 : 1;
   return { ...observed, rival: { count, at: seen.at, manager: seen.writer, open: true } };
+}
+
+/** A Secret that has gone still wants what it wanted, so that the stored certificate will do to put it back. */
+function inherit(seen: Sighting, before: Sighting | undefined): Sighting {
+  if (seen.defect !== 'Missing' || !before) return seen;
+  const { names, key, issuer } = before.annotations;
+  return { ...seen, annotations: { names, key, issuer }, wasOwned: before.owner && true };
+}
+
+/** The annotations to write. A Secret that is made again gets its own settings back. */
+export function annotationsFor({ seen }: Target, installation: string): Record<string, string> {
+  const settings =
+    seen?.defect === 'Missing' ? Object.entries(seen.annotations).filter(([, value]) => value !== undefined) : [];
+  return {
+    ...Object.fromEntries(settings.map(([name, value]) => [`certfleet/${name}`, value])),
+    [INSTALLATION_ANNOTATION]: installation,
+  };
 }
 
 function holds(seen: Sighting | undefined, fingerprint: string): boolean {

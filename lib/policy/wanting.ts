@@ -1,4 +1,5 @@
 // Whether a Secret is ours to renew, and what its certificate should be like.
+import { AUTHORITY } from '../pki/contents.ts';
 import { isKeyKind, KEY_KINDS } from '../pki/private-keys.ts';
 import type { LeaveReason } from '../reasons.ts';
 import type { Sighting, Target, Use, Wanted } from '../records.ts';
@@ -21,15 +22,21 @@ export function want(target: Seen, context: Context): Wanted | Leave {
   if (refused) return refused;
   const owner = ownerIn(target, context);
   const askers = uses.filter((use) => asks(use, context));
-  const optedIn = asks(seen, context) || askers.length > 0;
+  // Whoever deploys the Secret would put the old pair back, so only they can opt it in.
+  const optedIn = asks(seen, context) || (askers.length > 0 && !owner);
   const rules = rulesFor(context.cluster.settings.rules, namespace);
   const adopted = (rule: Rule): boolean => optedIn || (!owner && adopts(rule, seen));
   if (!optedIn && !rules.some(adopted)) return notAdopted(seen, owner, rules);
   if (seen.defect === 'TooLarge') return leave('SecretTooLarge', 'tls.crt and tls.key hold over 128 KiB together.');
 
   // Once one asks, all count: the others serve their hosts from the same Secret.
-  const hosts = askers.length > 0 && seen.annotations.names === undefined ? uses.flatMap((use) => use.hosts) : [];
-  const grant = hosts.length > 0 ? grantHosts(hosts, rules, namespace) : grantNames(seen, rules, namespace);
+  // One that lists no host may be serving any that the certificate has.
+  const byHosts = askers.length > 0 && seen.annotations.names === undefined && seen.leaf?.specialUse !== AUTHORITY;
+  const hosts =
+    byHosts && uses.some((use) => use.hosts.length > 0)
+      ? uses.flatMap((use) => (use.hosts.length > 0 ? use.hosts : (seen.leaf?.names ?? target.lineage?.names ?? [])))
+      : [];
+  const grant = hosts.length > 0 ? grantHosts(hosts, rules, namespace) : grantNames(target, rules, namespace);
   if ('action' in grant) return grant;
   const { rule, ...granted } = grant;
   if (!adopted(rule)) return notAdopted(seen, owner, [rule]);
@@ -66,7 +73,8 @@ export function ownerIn({ seen, certManager }: Target, context: Context): Sighti
   const { installation = context.installation } = seen?.annotations ?? {};
   if (installation !== context.installation) return { name: `certfleet/${installation}`, renews: true };
   if (certManager === 'claims') return { name: 'cert-manager', renews: true };
-  return certManager === 'gone' && seen?.owner?.mayBeGone ? undefined : seen?.owner;
+  if (certManager !== 'gone' || !seen?.owner?.mayBeGone) return seen?.owner;
+  return seen.owner.deployer ? { name: seen.owner.deployer, renews: false } : undefined;
 }
 
 /** Reasons that no rule can overrule. */
@@ -102,10 +110,10 @@ function whyIrreplaceable({ leaf }: Sighting): string | undefined {
 type Grant = Pick<Wanted, 'names' | 'dropped'> & { rule: Rule };
 
 /** The Secret's own names are granted all together or not at all. */
-function grantNames({ annotations, leaf }: Sighting, rules: Rule[], namespace: string): Grant | Leave {
+function grantNames({ seen: { annotations, leaf }, lineage }: Seen, rules: Rule[], namespace: string): Grant | Leave {
   const listed = annotations.names?.split(',').filter((name) => name.trim() !== '');
   if (!listed && leaf?.specialUse) return leave('NotReplaceable', `The certificate ${leaf.specialUse}.`);
-  const asked = listed ?? leaf?.names ?? [];
+  const asked = listed ?? leaf?.names ?? lineage?.names ?? [];
   if (asked.length > MOST_NAMES) return tooManyNames();
   const { names, invalid } = normalizeNames(asked);
   if (invalid[0] !== undefined) return invalidName(invalid[0]);
@@ -142,7 +150,7 @@ function notAdopted(seen: Sighting, owner: Sighting['owner'], rules: Rule[]): Le
   if (why && rules.some(({ adopt }) => adopt !== 'annotated')) {
     return leave('NotReplaceable', `The certificate ${why}.`);
   }
-  const deployed = owner ? ` It is deployed by ${owner.name}, so no rule adopts it unasked.` : '';
+  const deployed = owner ? ` It is deployed by ${owner.name}, so only an annotation on the Secret itself will do.` : '';
   return leave('NotOptedIn', `The Secret has not opted in.${deployed}`);
 }
 

@@ -1,17 +1,20 @@
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { share } from '../pki/digest.ts';
+import { rankOf } from '../policy/priority.ts';
 import { wakeTime } from '../policy/waking.ts';
 import type { Lane, Row } from '../ports.ts';
-import type { Key, Kind, Records } from '../records.ts';
+import type { Key, Kind, Records, WorkKind } from '../records.ts';
 
 export type Item = Record<string, AttributeValue>;
 
 const FORMAT = '1';
 /** Part of the stored format: it may grow, but items in a shard that was dropped would never wake. */
-const SHARDS = 8;
+const SHARDS = 4;
 
+/** Retries and chores have shards of their own, so that no backlog of theirs can hide a first try from a tick. */
 export function shardsOf(lane: Lane): string[] {
-  return Array.from({ length: SHARDS }, (_, shard) => `${lane}#${shard}`);
+  const series = lane === 'scan' ? ['scan'] : ['first', 'retry', 'chore'];
+  return series.flatMap((name) => Array.from({ length: SHARDS }, (_, shard) => `${name}#${shard}`));
 }
 
 export function partitionOf(kind: Kind, group: string): AttributeValue {
@@ -37,8 +40,9 @@ export function encodeRow({ key, version, value }: Row<Kind>): Item {
   const wakeAt = 'timers' in value ? wakeTime(value) : undefined;
   if (wakeAt === undefined) return item;
   // A cluster's records share a shard, so that its backlog can hide only that shard's other clusters from a tick.
-  const shard = shardsOf(key.kind === 'scan' ? 'scan' : 'renewal')[Math.floor(share(key.group) * SHARDS)];
-  return { ...item, wakeShard: { S: String(shard) }, wakeAt: { N: String(wakeAt) } };
+  const series = key.kind === 'scan' ? 'scan' : rankOf({ key, value } as Row<WorkKind>, wakeAt);
+  const shard = `${series}#${Math.floor(share(key.group) * SHARDS)}`;
+  return { ...item, wakeShard: { S: shard }, wakeAt: { N: String(wakeAt) } };
 }
 
 export function decodeRow<K extends Kind>(item: Item): Row<K> {

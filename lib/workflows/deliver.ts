@@ -4,7 +4,7 @@ import { sha256 } from '../pki/digest.ts';
 import type { Renew } from '../policy/decide.ts';
 import { derivedCopies } from '../policy/derived.ts';
 import { checkPair } from '../policy/issuance.ts';
-import { INSTALLATION_ANNOTATION, observe, type Secret, sight } from '../policy/sighting.ts';
+import { annotationsFor, observe, type Secret, sight } from '../policy/sighting.ts';
 import type { ClusterClient } from '../ports.ts';
 import type { Step } from '../records.ts';
 import { type Attempt, type Outcome, save } from './attempt.ts';
@@ -22,7 +22,7 @@ export async function deliver(
 ): Promise<Outcome | undefined> {
   const { services, lease, context, urgent, target } = attempt;
   const { key } = lease.row;
-  const annotations = { [INSTALLATION_ANNOTATION]: services.installation };
+  const annotations = annotationsFor(target, services.installation);
   // The blank line makes the trial a change of data, as the real write will be.
   const trial = { ...secret.pair, chain: Buffer.concat([secret.pair.chain, Buffer.from('\n')]) };
   if (!(await cluster.write(secret, { pair: trial, annotations, dryRun: true }, lease.signal))) return undefined;
@@ -43,7 +43,7 @@ export async function deliver(
 
   // An order can take minutes. The brake, the rules or the cluster itself may have changed in that time.
   if (!(await stillStands())) return undefined;
-  const { pair, issuer } = supplied;
+  const { pair, issuer, obtainedAt } = supplied;
   const leaf = checkPair(pair, decision.wanted.names, services.clock.now());
   if (typeof leaf === 'string') {
     throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
@@ -52,7 +52,11 @@ export async function deliver(
   const { fingerprint } = leaf;
   const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
   const previous = replaces ?? nameOfJunk(secret.pair);
-  attempt.target = { ...target, delivering: { fingerprint, issuer, replaces }, previous: previous ?? target.previous };
+  attempt.target = {
+    ...target,
+    delivering: { fingerprint, issuer, obtainedAt, replaces },
+    previous: previous ?? target.previous,
+  };
   await save(attempt, 'deliver');
   if (previous) await storePair(services, lineageId, previous, secret.pair);
   const written = await cluster.write(

@@ -11,7 +11,7 @@ import { type Application, type Budget, openBudget } from './budget.ts';
 import { authority } from './clients.ts';
 import type { Lease } from './lease.ts';
 import { Deferred } from './limits.ts';
-import { findByPair } from './membership.ts';
+import { addAlias } from './membership.ts';
 import { withOrderLock } from './order-lock.ts';
 import { runOrder } from './order.ts';
 import { passOutage } from './outage.ts';
@@ -100,10 +100,11 @@ async function obtain(
     throw new Failure('CertificateRejected', `The CA's certificate was not written, because ${leaf}.`);
   }
   await storePair(services, lineage.row.key.group, leaf.fingerprint, pair, issuer.accountUrl);
-  if (wanted.share === undefined) await findByPair(services, leaf, wanted, need.lineageId);
+  if (wanted.share === undefined) await addAlias(services, need.lineageId, leaf, wanted, now);
   await lineage.save((value) => ({
     ...value,
     current: { leaf, issuer: issuer.name, accountUrl: issuer.accountUrl, obtainedAt: now },
+    foundedAt: value.foundedAt ?? now,
     order: undefined,
     setback: undefined,
     timers: { ...value.timers, spread: now },

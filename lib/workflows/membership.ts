@@ -3,7 +3,15 @@ import pMap from 'p-map';
 import type { Lineage } from '../issuance-records.ts';
 import { keys } from '../keys.ts';
 import type { Leaf } from '../pki/contents.ts';
-import { aliasOf, homeOf, needsLineage, provenPair, termsOf } from '../policy/sharing.ts';
+import {
+  aliasOf,
+  lineageFor,
+  needsLineage,
+  PROOF_OUTLASTS_EXPIRY,
+  provenPair,
+  standingOffer,
+  termsOf,
+} from '../policy/sharing.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Key, Target, Wanted } from '../records.ts';
 import { DAY } from '../time.ts';
@@ -25,33 +33,33 @@ export async function join(
 ): Promise<Membership | undefined> {
   if (!needsLineage(target, wanted)) return undefined;
   const { store, clock } = services;
-  const home = homeOf(key, wanted);
   const joinedWith = provenPair(target, wanted);
-  const alias =
-    joinedWith && target.seen?.leaf ? await findByPair(services, target.seen.leaf, wanted, home) : undefined;
-  const id = alias?.value.lineage ?? home;
+  const alias = joinedWith ? (await store.get(keys.alias(aliasOf(joinedWith, wanted))))?.value : undefined;
+  let id = alias?.lineage ?? lineageFor(key, wanted, joinedWith);
+  const expiry = target.seen?.leaf?.notAfter ?? 0;
+  const hasLapsed = (since = Infinity): boolean => clock.now() > since + PROOF_OUTLASTS_EXPIRY;
+  if (joinedWith && hasLapsed(expiry) && hasLapsed((await store.get(keys.lineage(id)))?.value.foundedAt)) {
+    id = lineageFor(key, wanted, undefined);
+  }
   await update(store, keys.member(id, key), () => ({ target: key, at: clock.now() }));
   if (target.lineage && target.lineage.id !== id) await leave(services, key, target.lineage.id, GRACE);
 
   // Read after joining. A certificate issued since is spread to us, and one issued before is found here.
-  const current = alias && (await store.get(keys.lineage(id)))?.value.current;
-  const isBehind = alias && current && current.obtainedAt > alias.value.at;
-  return {
-    lineage: { id, terms: termsOf(wanted), keyKind: wanted.keyKind, joinedWith },
-    offered: isBehind ? offerOf(current) : undefined,
-  };
+  const current = joinedWith ? (await store.get(keys.lineage(id)))?.value.current : undefined;
+  const lineage = { id, terms: termsOf(wanted), names: wanted.names, keyKind: wanted.keyKind, joinedWith };
+  return current && current.obtainedAt > (alias?.at ?? 0) ? { lineage, offered: offerOf(id, current) } : { lineage };
 }
 
-/** The first to hold a pair names its lineage. */
-export function findByPair(
-  { store, clock }: Services,
+/** Lets whoever is given a copy of a new pair find the lineage that issued it. */
+export async function addAlias(
+  { store }: Services,
+  lineage: string,
   leaf: Leaf,
   wanted: Wanted,
-  lineage: string,
-): Promise<Row<'alias'> | undefined> {
-  const at = clock.now();
-  const timers = { expire: Math.max(at, leaf.notAfter) + 30 * DAY };
-  return update(store, keys.alias(aliasOf(leaf.fingerprint, wanted)), (alias) => alias ?? { lineage, at, timers });
+  at: number,
+): Promise<void> {
+  const timers = { expire: leaf.notAfter + PROOF_OUTLASTS_EXPIRY };
+  await store.put(keys.alias(aliasOf(leaf.fingerprint, wanted)), { lineage, at, timers }, undefined);
 }
 
 /** Wakes the members for the lineage's certificate. Each then reads, checks its own grant and writes, or backs off, alone. */
@@ -60,9 +68,11 @@ export async function spread(
   { key, value }: Row<'lineage'>,
   except?: Key<'target'>,
 ): Promise<void> {
-  const offered = value.current && offerOf(value.current);
+  const offered = value.current && offerOf(key.group, value.current);
   const offer = (target: Target | undefined): Target | undefined => {
-    if (target?.lineage?.id !== key.group || target.delivered?.fingerprint === offered?.fingerprint) return undefined;
+    if (!target || target.delivered?.fingerprint === offered?.fingerprint) return undefined;
+    // One that is still joining has yet to say so, and finds the offer when it does.
+    if (target.lineage?.id !== key.group) return standingOffer(target) ? undefined : { ...target, offered };
     const setback = target.setback?.ordering ? undefined : target.setback;
     return { ...target, offered, setback, waiting: undefined, timers: { ...target.timers, renew: clock.now() } };
   };
@@ -84,9 +94,9 @@ async function leave({ store, clock }: Services, key: Key<'target'>, id: string,
   await update(store, keys.lineage(id), (value) => value && { ...value, timers: { ...value.timers, discard } });
 }
 
-function offerOf({
-  leaf: { fingerprint, notBefore },
-  obtainedAt: at,
-}: NonNullable<Lineage['current']>): Target['offered'] {
-  return { fingerprint, notBefore, at };
+function offerOf(
+  lineage: string,
+  { leaf: { fingerprint, notBefore }, obtainedAt: at }: NonNullable<Lineage['current']>,
+): Target['offered'] {
+  return { lineage, fingerprint, notBefore, at };
 }

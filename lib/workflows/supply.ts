@@ -20,7 +20,7 @@ import { pacer } from './poll.ts';
 import { handBackProofs, withdraw } from './proofs.ts';
 
 export type Supply =
-  | { kind: 'ready'; pair: PairBytes; issuer: string }
+  | { kind: 'ready'; pair: PairBytes; issuer: string; obtainedAt: number }
   | { kind: 'waiting'; wait: Omit<Wait, 'revisions'> }
   /** `error` is set when this very attempt failed, and not when it met an earlier failure's wait. */
   | { kind: 'failed'; setback: Setback; error?: unknown };
@@ -79,7 +79,7 @@ async function withoutOrdering(
   const now = services.clock.now();
   const stored = lineage && storedAnswer(lineage, target, decision, now);
   const pair = stored && (await loadPair(services, lineageId, stored.leaf.fingerprint));
-  if (pair) return { kind: 'ready', pair, issuer: stored.issuer };
+  if (pair) return { kind: 'ready', pair, issuer: stored.issuer, obtainedAt: stored.obtainedAt };
 
   const revisions = revisionsOf(context, decision.wanted);
   const setback = lineage?.setback;
@@ -103,7 +103,10 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
   for (const issuer of issuersToTry(lineage.row.value, decision.wanted, context.issuers, clock.now())) {
     try {
       const pair = await issue({ services, need, lineage, issuer });
-      return pair ? { kind: 'ready', pair, issuer: issuer.name } : busy(services);
+      const { current } = lineage.row.value;
+      return pair && current
+        ? { kind: 'ready', pair, issuer: issuer.name, obtainedAt: current.obtainedAt }
+        : busy(services);
     } catch (error) {
       if (error instanceof LeaseLost) throw error;
       if (error instanceof Deferred) waits.push(error.wait);

@@ -79,3 +79,10 @@ it('keeps other local processes out of the table', async () => {
   };
   expect((await fetch(`http://127.0.0.1:${port}`, { method: 'POST', headers, body: '{}' })).status).toBe(403);
 });
+
+it('shows a tick a first try that is behind any number of older retries', async () => {
+  const put = (secret, renew, setback?) =>
+    dynamo.put(keys.target('crowded', { namespace: 'a', secret }), { timers: { renew }, setback }, undefined);
+  await Promise.all([put('fresh', 20), ...['a', 'b', 'c'].map((secret) => put(secret, 10, { attempts: 1 }))]);
+  expect((await dynamo.due('renewal', 50, 2)).map(({ name }) => name)).toContain('a/fresh');
+});

@@ -19,7 +19,7 @@ export function wrapPorts(services: Services, around: Around): Services {
     mapValues(methods, (method, methodName) => (...inputs) => {
       const kind = port === 'store' && (inputs[0].kind ?? inputs[0].key?.kind);
       const call = { name: `${port}.${methodName}${kind ? ` ${kind}` : ''}`, inputs };
-      if (port !== 'cluster' || !methodName.startsWith('list')) return around(call, () => method(...inputs));
+      if (!['listVersions', 'listSecrets'].includes(methodName)) return around(call, () => method(...inputs));
       const pages = method(...inputs);
       return { [Symbol.asyncIterator]: () => ({ next: () => around(call, () => pages.next()) }) };
     });

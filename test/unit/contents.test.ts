@@ -45,6 +45,11 @@ describe('reading a Secret', () => {
     expect(renewalIdOf({ raw, serialNumber: '87654321' })).toBe('aYhba4dGQEHhs3uEe6CuLN4ByNQ.AIdlQyE');
   });
 
+  it("takes what `openssl req -x509` makes for a host name for a server's certificate", async () => {
+    const { certificate, key } = await makeCertificate({ subject: 'CN=www.example.com', authority: true });
+    expect(readContents(bytes(certificate, key)).leaf).toMatchObject({ names, specialUse: undefined });
+  });
+
   it('trusts a chain by its signatures, not by the names in it', async () => {
     const impostor = await makeCertificate({ subject: 'CN=Root', authority: true });
     const chain = readChain(leaf.certificate + middle.certificate);

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { AUTHORITY } from '../../lib/pki/contents.ts';
 import { decide } from '../../lib/policy/decide.ts';
 import { aContext, aLeaf, aRule, aTarget, NOW } from '../support/records.ts';
 
@@ -56,6 +57,44 @@ describe('decide', () => {
     ['all', { annotations: { renew: 'false' } }, 'OptedOut'],
   ])('with adopt: %s and %j gives %s', (adopt, seen, expected) => {
     expect(verdict({ annotations: {}, ...seen }, { rules: [aRule({ adopt })] })).toBe(expected);
+  });
+
+  const use = (...hosts) => ({ kind: 'Ingress', name: 'web', hosts, annotations: { renew: 'true' } });
+  it.each([
+    [
+      'a CA certificate',
+      { leaf: aLeaf(70, { specialUse: AUTHORITY }) },
+      [use('a.example.com')],
+      { reason: 'NotReplaceable' },
+    ],
+    ["Helm's Secret", { owner: { name: 'helm', renews: false } }, [use('a.example.com')], { reason: 'NotOptedIn' }],
+    [
+      'a wildcard that another serves',
+      { leaf: aLeaf(1, { names: ['*.example.com'] }) },
+      [use('a.example.com'), use()],
+      { action: 'wait' },
+    ],
+    [
+      'a good certificate with a host that is not granted',
+      { leaf: aLeaf(1, { names: ['example.com', 'x.org'] }) },
+      [use('example.com', 'x.org')],
+      { action: 'wait' },
+    ],
+  ])('does not let an Ingress replace %s', (_, seen, uses, expected) => {
+    expect(decide(aTarget({ annotations: {}, ...seen }, { uses }), aContext(), NOW)).toMatchObject(expected);
+  });
+
+  it('takes an offer only from its own lineage, and only of a certificate got after its own', () => {
+    const cause = (offer, obtainedAt) => {
+      const offered = { lineage: 'ours', fingerprint: 'f2', notBefore: NOW, at: NOW, ...offer };
+      return decide(aTarget(healthy, { offered, lineage: { id: 'ours' }, delivered: { obtainedAt } }), aContext(), NOW)
+        .cause;
+    };
+    expect([cause({}, NOW - 1), cause({}, NOW + 1), cause({ lineage: 'theirs' }, NOW - 1)]).toEqual([
+      'Shared',
+      undefined,
+      undefined,
+    ]);
   });
 
   it("takes kube-lego's annotation as an opt-in unless cert-manager is installed", () => {

@@ -40,8 +40,11 @@ describeWithServers('Secrets that an Ingress or Gateway asks for', () => {
     });
     await rig.after(MINUTE);
     const { serialNumber } = await holds(rig, 'a', 'b');
+    await rig.tenant.patch('web', { metadata: { annotations: { 'certfleet/issuer': 'pebble' } } });
+    await rig.after(MINUTE);
     await rig.tenant.remove('web');
     await rig.after(MINUTE);
+    expect((await rig.tenant.read('web')).metadata.annotations).toMatchObject({ 'certfleet/issuer': 'pebble' });
     expect([(await holds(rig, 'a', 'b')).serialNumber, rig.orders('a')]).toEqual([serialNumber, 2]);
 
     await admin.request('DELETE', `${ingresses(rig)}/shop`);

@@ -39,7 +39,15 @@ describeWithServers('a cluster with a past', () => {
         { annotations: { 'argocd.argoproj.io/tracking-id': `app:/Secret:${tenant.namespace}/tracked` } },
         { reason: 'NotOptedIn', owner: 'argo-cd' },
       ],
-      authority: [{ authority: true, names: [], subject: `CN=ca.${tenant.domain}` }, { reason: 'NotReplaceable' }],
+      authority: [{ authority: true, names: [], subject: 'CN=Root' }, { reason: 'NotReplaceable' }],
+      intermediate: [
+        { authority: true, signer: await makeCertificate({ subject: 'CN=Root', authority: true }) },
+        { reason: 'NotReplaceable' },
+      ],
+      leftover: [
+        { annotations: MARKED, labels: { 'kustomize.toolkit.fluxcd.io/name': 'a' } },
+        { reason: 'NotOptedIn', owner: 'flux' },
+      ],
       client: [{ uses: ['clientAuth'] }, { reason: 'NotReplaceable' }],
       address: [{ names: [tenant.domain, '10.0.0.1'] }, { reason: 'NotReplaceable' }],
       webhook: [{ names: ['hook.shop.svc'] }, { reason: 'NotReplaceable' }],

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { MINUTE } from '../../lib/time.ts';
+import { HOUR, MINUTE } from '../../lib/time.ts';
 import { describeWithServers, OPTED_IN } from '../support/bed.ts';
 import { useIssuance } from '../support/fleet.ts';
 import { newRig } from '../support/rig.ts';
@@ -36,6 +36,22 @@ describeWithServers('a Secret that others write to', () => {
       rival: { manager: 'argocd', count: 4 },
     });
     expect(rig.events.filter(({ type }) => type === 'CertificateRenewed')).toHaveLength(1);
+  });
+
+  it('is put right with no order when it is emptied, and left alone when an older version of it is restored whole', async () => {
+    const { rig, ours } = await renewedByRequest();
+    const put = async (pair, annotations = {}) => {
+      await rig.tenant.admin.plant(rig.tenant.namespace, 'web', pair, {
+        annotations: { ...ours.metadata.annotations, ...annotations },
+      });
+      await rig.after(MINUTE);
+      return (await rig.tenant.read('web')).key;
+    };
+    expect(await put({ certificate: '', key: '' })).toBe(ours.key);
+    expect(await put(ours, { 'certfleet/key': 'ecdsa-p384' })).not.toBe(ours.key);
+    rig.skip(HOUR);
+    expect(await put(ours)).toBe(ours.key);
+    expect([(await rig.show('web')).status, rig.orders('web')]).toEqual(['ok', 2]);
   });
 
   it('keeps any other valid pair that appears', async () => {

@@ -114,6 +114,23 @@ describeWithServers('Secrets that share a certificate', () => {
     expect([rig.orders('web'), keys.size, keys.has(pair.key)]).toEqual([orders, orders, false]);
   });
 
+  it('lets a member that is given another pair take no newcomer into the lineage that it leaves (P8)', async () => {
+    const rig = await newRig(issuance);
+    const [first, other] = [await shared(rig, { from: -1, to: 89 }), await shared(rig, { from: -1, to: 89 })];
+    for (const [secret, pair] of [
+      ['a', first],
+      ['b', first],
+      ['a', other],
+      ['c', other],
+    ]) {
+      await hold(rig.tenant, secret, pair);
+      await rig.after(MINUTE);
+    }
+    await rig.api('POST', `${rig.path('b')}/renew`);
+    await settle(rig);
+    expect([await keysOf(rig.tenant, 'a', 'c'), rig.orders('web')]).toEqual([[other.key, other.key], 1]);
+  });
+
   it('delivers to no member that has lost its grant or wants another kind of key', async () => {
     const rig = await newRig(issuance);
     const second = await secondCluster(rig);
