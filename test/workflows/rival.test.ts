@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { HOUR, MINUTE } from '../../lib/time.ts';
+import { MINUTE } from '../../lib/time.ts';
 import { describeWithServers, OPTED_IN } from '../support/bed.ts';
 import { useIssuance } from '../support/fleet.ts';
 import { newRig } from '../support/rig.ts';
@@ -49,8 +49,9 @@ describeWithServers('a Secret that others write to', () => {
     };
     expect(await put({ certificate: '', key: '' })).toBe(ours.key);
     expect(await put(ours, { 'certfleet/key': 'ecdsa-p384' })).not.toBe(ours.key);
-    rig.skip(HOUR);
-    expect(await put(ours)).toBe(ours.key);
+    await put(ours);
+    await rig.after(2 * MINUTE);
+    expect((await rig.tenant.read('web')).key).toBe(ours.key);
     expect([(await rig.show('web')).status, rig.orders('web')]).toEqual(['ok', 2]);
   });
 
