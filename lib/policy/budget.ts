@@ -44,6 +44,8 @@ export function apply(
   { id, deadline }: Applicant,
   now: number,
 ): { limit: Limit; until?: number } {
+  // The CA may have counted the order of a worker that died, so its share must not pass to another.
+  if (isHolding(limit, id, now)) return { limit };
   const others = <T extends { id: string; until: number }>(entries: T[] = []): T[] =>
     entries.filter((entry) => entry.id !== id && entry.until > now);
   const [holds, line] = [others(limit.holds), others(limit.line)];
@@ -56,6 +58,10 @@ export function apply(
 
   const joined = [...ahead, { id, deadline, until: until + HOUR }, ...line.filter((other) => !ahead.includes(other))];
   return { limit: { ...limit, holds, line: joined.slice(0, LONGEST_LINE) }, until };
+}
+
+export function isHolding(limit: Limit | undefined, id: string, now: number): boolean {
+  return limit?.holds?.some((hold) => hold.id === id && hold.until > now) ?? false;
 }
 
 function availableAt(

@@ -1,7 +1,7 @@
 import { getDomain } from 'tldts';
 import type { Failure } from '../failure.ts';
 import type { Limit } from '../issuance-records.ts';
-import { type Applicant, apply, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
+import { type Applicant, apply, isHolding, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
 import type { Services } from '../ports.ts';
 import type { Issuer, Key } from '../records.ts';
 import { directoryUrl } from '../settings.ts';
@@ -54,8 +54,9 @@ export async function openBudget(services: Services, application: Application): 
   }
 
   const counted = scopes.filter((scope): scope is Scope & { rate: Rate } => scope.rate !== undefined && applies(scope));
-  const held = new Set<Scope>();
-  let ordered = false;
+  // What a dead worker held is this attempt's to settle.
+  const held = new Set<Scope>(counted.filter((scope) => isHolding(stored(scope), id, clock.now())));
+  let ordered = [...held].some(({ kind }) => kind === 'account');
   const close = async (isSpent: (scope: Scope) => boolean): Promise<void> => {
     for (const scope of counted.filter((each) => held.has(each) || isSpent(each))) {
       await changeLimit(services, scope.key, (limit) => {

@@ -1,0 +1,16 @@
+import { expect, it } from 'vitest';
+import { apply } from '../../lib/policy/budget.ts';
+import { HOUR, MINUTE } from '../../lib/time.ts';
+
+it('keeps the share of an order whose worker died, though a more urgent one is waiting', () => {
+  const rate = { count: 1, per: HOUR };
+  const [dead, urgent] = [
+    { id: 'dead', deadline: 2 },
+    { id: 'urgent', deadline: 1 },
+  ];
+  const held = apply({ timers: {} }, rate, dead, 0);
+  const waiting = apply(held.limit, rate, urgent, 0);
+  const retried = apply(waiting.limit, rate, dead, MINUTE);
+  expect(retried.until).toBeUndefined();
+  expect(apply(retried.limit, rate, urgent, MINUTE).until).toBeGreaterThan(MINUTE);
+});
