@@ -22,8 +22,8 @@ export interface Budget {
   /** Call it before each new order. Throws Deferred if a limit has no room. */
   reserve(options: { inWindow: boolean }): Promise<void>;
   issued(): Promise<void>;
-  /** Gives back what was not used, and passes on any Retry-After to every worker. */
-  failed(failure: Failure | undefined): Promise<void>;
+  /** Gives back what was not used, unless the CA may have issued, and passes on any Retry-After to every worker. */
+  failed(failure: Failure | undefined, mayBeIssued: boolean): Promise<void>;
 }
 
 interface Scope {
@@ -54,7 +54,7 @@ export async function openBudget(services: Services, application: Application): 
   }
 
   const counted = scopes.filter((scope): scope is Scope & { rate: Rate } => scope.rate !== undefined && applies(scope));
-  // What a dead worker held is this attempt's to settle.
+  // What an earlier attempt left held is this attempt's to settle.
   const held = new Set<Scope>(counted.filter((scope) => isHolding(stored(scope), id, clock.now())));
   let ordered = [...held].some(({ kind }) => kind === 'account');
   const close = async (isSpent: (scope: Scope) => boolean): Promise<void> => {
@@ -90,7 +90,9 @@ export async function openBudget(services: Services, application: Application): 
       }
     },
 
-    async failed(failure) {
+    async failed(failure, mayBeIssued) {
+      // The attempt that resumes the order finds these still held, and settles them.
+      if (mayBeIssued) for (const scope of held) if (scope.kind !== 'account') held.delete(scope);
       await close((scope) => scope.kind === 'account' && ordered);
       if (failure?.code !== 'CaRateLimited' || !failure.notBefore) return;
       const { code: reason, message, notBefore, scope: named } = failure;

@@ -56,7 +56,9 @@ export async function issue(issuing: Issuing): Promise<PairBytes | undefined> {
         return pair;
       } catch (error) {
         if (!(error instanceof Failure || error instanceof Deferred)) throw error;
-        await budget.failed(error instanceof Failure ? error : undefined);
+        const { order } = lineage.row.value;
+        const mayBeIssued = order?.finalizing === true && order.accountUrl === issuer.accountUrl;
+        await budget.failed(error instanceof Failure ? error : undefined, mayBeIssued);
         if (error instanceof Failure && error.code === 'CaUnavailable') await passage.failed(error);
         else if (error instanceof Failure && /^(?:Ca|Dns|Validation)/.test(error.code)) await passage.answered();
         throw error;
