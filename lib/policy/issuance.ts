@@ -66,7 +66,12 @@ export function checkPair(pair: PairBytes, names: string[], now: number): Leaf |
 }
 
 /** After a day an order is given up, so that one which the CA never settles cannot block its successor. */
+export function isAbandoned({ placedAt }: Order, now: number): boolean {
+  return now >= placedAt + DAY;
+}
+
+/** An abandoned order is still worth asking about if it may have its certificate. */
 export function canResume(order: Order, wanted: Wanted, accountUrl: string, now: number): boolean {
   const suits = order.keyKind === wanted.keyKind && sameNames(order.names, wanted.names);
-  return suits && order.accountUrl === accountUrl && now < order.placedAt + DAY;
+  return suits && order.accountUrl === accountUrl && (order.finalizing === true || !isAbandoned(order, now));
 }

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
-import { canResume } from '../policy/issuance.ts';
+import { canResume, isAbandoned } from '../policy/issuance.ts';
 import type { AcmeOrder, CertificateAuthority, Services } from '../ports.ts';
 import type { Issuer, Step, Wanted } from '../records.ts';
 import { MINUTE } from '../time.ts';
@@ -45,8 +45,12 @@ export async function runOrder(run: OrderRun): Promise<PairBytes> {
 async function resume({ services, lineage, issuer, ca, wanted, signal }: OrderRun): Promise<Placed | undefined> {
   const stored = lineage.row.value.order;
   if (!stored || !canResume(stored, wanted, issuer.accountUrl, services.clock.now())) return undefined;
-  const order = await ca.getOrder(stored.url, signal);
-  return order && order.status !== 'invalid' ? { order, key: await openKey(services, stored.key) } : undefined;
+  const abandoned = isAbandoned(stored, services.clock.now());
+  const order = await ca.getOrder(stored.url, signal).catch((error: unknown) => {
+    if (!abandoned) throw error;
+  });
+  if (!order || (abandoned ? order.status !== 'valid' : order.status === 'invalid')) return undefined;
+  return { order, key: await openKey(services, stored.key) };
 }
 
 interface Placed {
