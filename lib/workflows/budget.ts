@@ -56,7 +56,7 @@ export async function openBudget(services: Services, application: Application): 
   const counted = scopes.filter((scope): scope is Scope & { rate: Rate } => scope.rate !== undefined && applies(scope));
   // What an earlier attempt left held is this attempt's to settle.
   const held = new Set<Scope>(counted.filter((scope) => isHolding(stored(scope), id, clock.now())));
-  let ordered = [...held].some(({ kind }) => kind === 'account');
+  let ordered = false;
   const close = async (isSpent: (scope: Scope) => boolean): Promise<void> => {
     for (const scope of counted.filter((each) => held.has(each) || isSpent(each))) {
       await changeLimit(services, scope.key, (limit) => {
@@ -65,6 +65,12 @@ export async function openBudget(services: Services, application: Application): 
       });
     }
   };
+
+  // That attempt's order may have been counted, and a CA wants room for another even to hand that same order back.
+  for (const scope of counted.filter((each) => each.kind === 'account' && held.has(each))) {
+    await changeLimit(services, scope.key, (limit) => settle(limit, scope.rate, id, true, clock.now()));
+    held.delete(scope);
+  }
 
   return {
     async reserve({ inWindow }) {
