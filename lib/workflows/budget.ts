@@ -19,8 +19,8 @@ export interface Application extends Applicant {
 
 /** One order's dealings with the limits that apply to it. */
 export interface Budget {
-  /** Call it before each new order. Throws Deferred if a limit has no room. */
-  reserve(options: { inWindow: boolean }): Promise<void>;
+  /** Call it before each new order, and before resuming one that is not finalized. Throws Deferred if there is no room. */
+  reserve(options: { inWindow: boolean; resuming: boolean }): Promise<void>;
   issued(): Promise<void>;
   /** Gives back what was not used, unless the CA may have issued, and passes on any Retry-After to every worker. */
   failed(failure: Failure | undefined, mayBeIssued: boolean): Promise<void>;
@@ -73,9 +73,9 @@ export async function openBudget(services: Services, application: Application): 
   }
 
   return {
-    async reserve({ inWindow }) {
+    async reserve({ inWindow, resuming }) {
       if (inWindow) return;
-      for (const scope of counted) {
+      for (const scope of counted.filter(({ kind }) => !resuming || kind !== 'account')) {
         let until: number | undefined;
         await changeLimit(services, scope.key, (limit) => {
           const answer = apply(limit, scope.rate, application, clock.now());
@@ -85,7 +85,7 @@ export async function openBudget(services: Services, application: Application): 
         if (until) throw deferral(scope, issuer, until);
         held.add(scope);
       }
-      ordered = true;
+      ordered = !resuming;
     },
 
     async issued() {

@@ -78,8 +78,9 @@ async function obtain(
   await reach('order');
   const ca = await authority(services, issuer.settings, issuer.accountUrl);
   const predecessor = predecessorOf(lineage.row.value, wanted, issuer.accountUrl, clock.now());
-  const reserve = (replacing: boolean): Promise<void> =>
+  const reserve = (replacing: boolean, resuming = false): Promise<void> =>
     budget.reserve({
+      resuming,
       inWindow: replacing && predecessor !== undefined && isInWindow(adviceOn(target), predecessor, clock.now()),
     });
   const pair = await runOrder({

@@ -17,8 +17,8 @@ export interface OrderRun {
   ca: CertificateAuthority;
   wanted: Wanted;
   replaces: string | undefined;
-  /** Throws unless the CA's limits have room for a new order, with or without `replaces`. */
-  reserve: (replacing: boolean) => Promise<void>;
+  /** Throws unless the CA's limits have room for the order, with or without `replaces`. */
+  reserve: (replacing: boolean, resuming?: boolean) => Promise<void>;
   /** Records progress, and throws if the work is no longer ours. */
   reach: (step: Step) => Promise<void>;
   signal: AbortSignal;
@@ -42,7 +42,8 @@ export async function runOrder(run: OrderRun): Promise<PairBytes> {
   return { chain: Buffer.from(await ca.download(order, signal)), key: Buffer.from(key) };
 }
 
-async function resume({ services, lineage, issuer, ca, wanted, signal }: OrderRun): Promise<Placed | undefined> {
+async function resume(run: OrderRun): Promise<Placed | undefined> {
+  const { services, lineage, issuer, ca, wanted, reserve, signal } = run;
   const stored = lineage.row.value.order;
   if (!stored || !canResume(stored, wanted, issuer.accountUrl, services.clock.now())) return undefined;
   const abandoned = isAbandoned(stored, services.clock.now());
@@ -50,6 +51,8 @@ async function resume({ services, lineage, issuer, ca, wanted, signal }: OrderRu
     if (!abandoned) throw error;
   });
   if (!order || (abandoned ? order.status !== 'valid' : order.status === 'invalid')) return undefined;
+  // The attempt that failed gave its shares back, and others may have taken them.
+  if (order.status === 'pending' || order.status === 'ready') await reserve(true, true);
   return { order, key: await openKey(services, stored.key) };
 }
 
