@@ -39,13 +39,16 @@ export function rateOf({ directory, limits }: IssuerSettings, name: keyof Limits
  * has counted it too, so our count never runs ahead of the CA's, and an order that fails costs nothing.
  */
 export function apply(
-  limit: Limit,
+  stored: Limit,
   rate: Rate,
   { id, deadline }: Applicant,
   now: number,
 ): { limit: Limit; until?: number } {
   // The CA may have counted the order of a worker that died, so its share must not pass to another.
-  if (isHolding(limit, id, now)) return { limit };
+  if (isHolding(stored, id, now)) return { limit: stored };
+  // For the same reason, a hold that nobody came back to settle is spent.
+  const lapsed = stored.holds?.filter(({ until }) => until <= now) ?? [];
+  const limit = lapsed.reduce((before, hold) => settle(before, rate, hold.id, true, hold.until), stored);
   const others = <T extends { id: string; until: number }>(entries: T[] = []): T[] =>
     entries.filter((entry) => entry.id !== id && entry.until > now);
   const [holds, line] = [others(limit.holds), others(limit.line)];

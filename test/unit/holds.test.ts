@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { apply } from '../../lib/policy/budget.ts';
-import { HOUR, MINUTE } from '../../lib/time.ts';
+import { DAY, HOUR, MINUTE } from '../../lib/time.ts';
 
 it('keeps the share of an order whose worker died, though a more urgent one is waiting', () => {
   const rate = { count: 1, per: HOUR };
@@ -13,4 +13,10 @@ it('keeps the share of an order whose worker died, though a more urgent one is w
   const retried = apply(waiting.limit, rate, dead, MINUTE);
   expect(retried.until).toBeUndefined();
   expect(apply(retried.limit, rate, urgent, MINUTE).until).toBeGreaterThan(MINUTE);
+});
+
+it('counts a share as spent when its hold lapses', () => {
+  const rate = { count: 1, per: 7 * DAY };
+  const { limit } = apply({ timers: {} }, rate, { id: 'dead', deadline: 1 }, 0);
+  expect(apply(limit, rate, { id: 'next', deadline: 1 }, 2 * DAY).until).toBeGreaterThanOrEqual(7 * DAY);
 });
