@@ -5,13 +5,19 @@ import { openDatabase } from '../../lib/local/database.ts';
 import { createDynamoStore } from '../../lib/store/dynamodb.ts';
 import { encodeRow } from '../../lib/store/items.ts';
 import { TABLE_SHAPE } from '../../lib/store/table.ts';
+import { createMemoryStore } from '../simulation/store.ts';
 import { unique } from '../support/bed.ts';
 
 const database = await openDatabase({ TableName: 'test', ...TABLE_SHAPE });
 afterAll(() => database.close());
 const dynamo = createDynamoStore(database.client, 'test');
 
-describe.each([{ name: 'DynamoDB', store: dynamo }])('the $name store', ({ store }) => {
+const stores = [
+  { name: 'DynamoDB', store: dynamo },
+  { name: 'simulated', store: createMemoryStore() },
+];
+
+describe.each(stores)('the $name store', ({ store }) => {
   it('lets one of many racing writers win', async () => {
     const key = keys.lock(unique('race'));
     const race = async (version) =>

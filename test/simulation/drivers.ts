@@ -1,0 +1,144 @@
+// The clients that one worker has for the clusters, DNS and the CAs.
+import { Failure } from '../../lib/failure.ts';
+import type { Secret } from '../../lib/policy/sighting.ts';
+import type { AccountSettings, CertificateAuthority, ClusterClient, Drivers } from '../../lib/ports.ts';
+import type { FailureCode } from '../../lib/reasons.ts';
+import type { DirectConnection } from '../../lib/settings.ts';
+import { SECOND } from '../../lib/time.ts';
+import type { Profile } from './authority.ts';
+import type { Holder } from './checks.ts';
+import type { Cluster, World } from './world.ts';
+
+/** Runs `effect` on behalf of a worker. If the worker is dead, or dies in the call, it never settles. */
+export type Call = <T>(effect: () => T | Promise<T>) => Promise<T>;
+
+/** Told when a CA has just signed: the moment at which a fault does the most harm. */
+export type Finalized = (ca: string, names: string[]) => void;
+
+type Remote = <T>(signal: AbortSignal, effect: () => T) => Promise<T>;
+
+export function createDrivers(world: World, call: Call, finalized: Finalized): Drivers {
+  const { timeline, random, outages, txt } = world;
+
+  /** An outage that begins while a call is under way loses the reply, and not the effect. */
+  function remote(system: string, code: FailureCode): Remote {
+    const reach = (): void => {
+      if (outages.isDown(system, timeline.now())) throw new Failure(code, `${system} does not answer.`);
+    };
+    return async (signal, effect) => {
+      signal.throwIfAborted();
+      return call(async () => {
+        try {
+          reach();
+          return effect();
+        } finally {
+          await timeline.after(random.span(20, 2 * SECOND));
+          reach();
+        }
+      });
+    };
+  }
+
+  const dns = remote('dns', 'DnsUnreachable');
+  return {
+    async cluster(connection) {
+      const name = new URL((connection as DirectConnection<string>).server).hostname.replace('.test', '');
+      return clusterClient(world, name, remote(name, 'ClusterUnreachable'), call);
+    },
+    async authority(account) {
+      const name = account.directory === 'letsencrypt' ? 'letsencrypt' : 'backup';
+      return authorityClient(world, name, account, remote(name, 'CaUnavailable'), finalized);
+    },
+    dnsProvider: async () => ({
+      check: (signal) => dns(signal, () => undefined),
+      addTxt: (name, value, signal) => dns(signal, () => void txt.add(`${name} ${value}`)),
+      removeTxt: (name, value, signal) => dns(signal, () => void txt.delete(`${name} ${value}`)),
+    }),
+    dnsLookup: async () => ({
+      authoritiesOf: (_name, signal) => dns(signal, () => ['dns.test']),
+      txt: (name, _server, signal) =>
+        dns(signal, () =>
+          [...txt].filter((record) => record.startsWith(`${name} `)).map((record) => record.slice(name.length + 1)),
+        ),
+    }),
+  };
+}
+
+function clusterClient(world: World, name: string, remote: Remote, call: Call): ClusterClient {
+  const { timeline, random, checks, counts } = world;
+  const cluster = world.clusters.get(name) as Cluster;
+  const find = ({ namespace, secret }: Pick<Secret, 'namespace' | 'secret'>): Holder | undefined =>
+    cluster.secrets.get(`${namespace}/${secret}`);
+  const show = ({ namespace, secret, names, pair, version }: Holder): Secret => ({
+    namespace,
+    secret,
+    uid: `${namespace}/${secret}`,
+    resourceVersion: String(version),
+    labels: {},
+    annotations: { 'certfleet/renew': 'true', 'certfleet/names': names.join() },
+    immutable: false,
+    pair,
+  });
+
+  /** A list is slow, so that it is often out of date when it arrives. */
+  async function* list(_namespace: string | undefined, signal: AbortSignal): AsyncIterable<Secret[]> {
+    const snapshot = await remote(signal, () => [...cluster.secrets.values()].map(show));
+    await call(async () => {
+      cluster.listing++;
+      await timeline.after(random.span(100, 40 * SECOND));
+      cluster.listing--;
+    });
+    yield snapshot;
+  }
+
+  return {
+    listVersions: list,
+    listSecrets: list,
+    read: (secret, signal) =>
+      remote(signal, () => {
+        const holder = find(secret);
+        return holder && show(holder);
+      }),
+    write: (version, { pair, dryRun }, signal) =>
+      remote(signal, () => {
+        const holder = find(version);
+        if (!holder || String(holder.version) !== version.resourceVersion) return undefined;
+        if (dryRun) return show({ ...holder, pair });
+        Object.assign(holder, { pair, version: holder.version + 1 });
+        checks.written(holder);
+        if (cluster.listing > 0) counts.racingScans++;
+        return show(holder);
+      }),
+    isAllowed: (_permission, signal) => remote(signal, () => true),
+    hasCertManager: (signal) => remote(signal, () => false),
+  };
+}
+
+function authorityClient(
+  world: World,
+  name: 'letsencrypt' | 'backup',
+  settings: AccountSettings,
+  remote: Remote,
+  finalized: Finalized,
+): CertificateAuthority {
+  const ca = world.cas[name];
+  // Issuers that name one CA share one account there, as Let's Encrypt asks of large users.
+  const account = `https://${name}.test/account`;
+  const profile = (settings.profile ?? 'classic') as Profile;
+  return {
+    register: (signal) => remote(signal, () => account),
+    createOrder: (names, signal, replaces) => remote(signal, () => ca.createOrder(account, profile, names, replaces)),
+    renewalInfo: (id, signal) => remote(signal, () => ca.renewalInfo(id)),
+    getOrder: (url, signal) => remote(signal, () => ca.getOrder(url)),
+    getAuthorization: (url, signal) => remote(signal, () => ca.getAuthorization(url)),
+    answerChallenge: (url, signal) => remote(signal, () => ca.answerChallenge(account, profile, url)),
+    finalize: ({ url }, names, key, signal) =>
+      remote(signal, () => {
+        const order = ca.finalize(url, names, key);
+        if (name === 'backup') world.counts.failovers++;
+        finalized(name, names);
+        return order;
+      }),
+    download: ({ url }, signal) => remote(signal, () => ca.download(url)),
+  };
+}

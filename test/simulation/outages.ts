@@ -1,0 +1,30 @@
+import { MINUTE } from '../../lib/time.ts';
+
+export type Outages = ReturnType<typeof createOutages>;
+
+/**
+ * When each system is down. A system is a cluster or a CA, by its name, or `dns`, or `validation`: the time in which
+ * DNS answers certfleet but not the CAs.
+ */
+export function createOutages() {
+  const spells = new Map<string, { from: number; to: number }[]>();
+  const isDown = (system: string, at: number): boolean =>
+    spells.get(system)?.some(({ from, to }) => from <= at && at < to) ?? false;
+
+  return {
+    isDown,
+    add(system: string, from: number, duration: number): void {
+      spells.set(system, [...(spells.get(system) ?? []), { from, to: from + duration }]);
+    },
+    count: (): number => [...spells.values()].flat().length,
+    /** For how much of a span the cluster, DNS and at least one of the CAs were all up. */
+    clearTime(cluster: string, cas: string[], from: number, to: number): number {
+      let clear = 0;
+      for (let at = from; at < to; at += MINUTE) {
+        const down = (system: string): boolean => isDown(system, at);
+        if (![cluster, 'dns', 'validation'].some(down) && !cas.every(down)) clear += MINUTE;
+      }
+      return clear;
+    },
+  };
+}

@@ -1,0 +1,45 @@
+import { DAY, HOUR, MINUTE } from '../../lib/time.ts';
+import type { Violation } from './checks.ts';
+import type { Finalized } from './drivers.ts';
+import { createPlatform, type Tampering } from './platform.ts';
+import { found, troubledSpan, type Scenario, scheduleFaults, scheduleNewcomers } from './scenario.ts';
+import { createWorld, START } from './world.ts';
+
+/** Runs to the end of the scenario, or of the minute in which a check first fails. */
+export async function simulate(scenario: Scenario, seed: number, tamper: Tampering = (services) => services) {
+  const world = createWorld(seed);
+  const { timeline, random, outages, checks, homes } = world;
+  const end = START + scenario.days * DAY;
+  const [first, last] = troubledSpan(scenario);
+  const finalized: Finalized = (ca, names) => {
+    const [name = ''] = names;
+    const cluster = homes.get(name) as string;
+    if (random.chance(0.1)) void platform.api('POST', `/v1/clusters/${cluster}/scan`);
+    const now = timeline.now();
+    if (now < first || now > last || !random.chance(scenario.mishapOdds)) return;
+    if (random.chance(0.5)) outages.add(cluster, now, random.span(MINUTE, 2 * DAY));
+    else outages.add(ca, now, random.span(MINUTE, 12 * HOUR));
+  };
+  const platform = createPlatform(world, scenario.crashOdds, finalized, tamper);
+
+  const founding = found(world, platform, scenario);
+  scheduleNewcomers(world, platform, scenario);
+  scheduleFaults(world, scenario);
+  while (timeline.now() < end && checks.violations.length === 0) {
+    await platform.tick();
+    await timeline.runUntil(timeline.now() + MINUTE);
+  }
+  await founding;
+  if (checks.violations.length === 0) checks.finish();
+
+  return {
+    violations: checks.violations,
+    digest: checks.digest(),
+    counts: { ...checks.counts, ...world.cas.letsencrypt.counts, ...world.counts, outages: outages.count() },
+    peaks: world.limits.peaks,
+  };
+}
+
+export function describeViolation({ at, check, detail }: Violation): string {
+  return `${at} ${check}: ${detail}`;
+}

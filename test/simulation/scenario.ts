@@ -1,0 +1,146 @@
+// Who has which certificates, and what befalls them when.
+import { DAY, HOUR, MINUTE } from '../../lib/time.ts';
+import { type Profile, PROFILES } from './authority.ts';
+import type { Holder } from './checks.ts';
+import { newKey } from './der.ts';
+import type { Platform } from './platform.ts';
+import { START, type World } from './world.ts';
+
+export interface Scenario {
+  days: number;
+  clusters: number;
+  /** Secrets that hold a certificate from the start, by profile. */
+  adopted: Record<Profile, number>;
+  /** Empty Secrets that appear all at once. Each group is there to outgrow one limit. */
+  newcomers: { manyDomains: number; oneDomain: number; oneNameSet: number };
+  crashOdds: number;
+  /** That an outage begins just as a CA has signed, for each certificate. */
+  mishapOdds: number;
+}
+
+export const YEAR: Scenario = {
+  days: 365,
+  clusters: 20,
+  adopted: { shortlived: 20, tlsserver: 160, classic: 362 },
+  newcomers: { manyDomains: 360, oneDomain: 90, oneNameSet: 8 },
+  crashOdds: 0.002,
+  mishapOdds: 0.003,
+};
+
+export const MONTH: Scenario = {
+  days: 28,
+  clusters: 8,
+  adopted: { shortlived: 8, tlsserver: 16, classic: 16 },
+  newcomers: { manyDomains: 0, oneDomain: 65, oneNameSet: 7 },
+  crashOdds: 0.01,
+  mishapOdds: 0.02,
+};
+
+/**
+ * When outages may begin. One in the first hours would let the limit on new orders refill before it could bind.
+ * The last five days are calm, so a run that is no longer has none.
+ */
+export function troubledSpan({ days }: Scenario): [first: number, last: number] {
+  return [START + 2 * HOUR, START + (days - 5) * DAY];
+}
+
+const DOMAINS = Array.from({ length: 40 }, (_, index) => `team-${index}.test`);
+const CROWDED = 'crowded.test';
+const PROFILE_NAMES = Object.keys(PROFILES) as Profile[];
+
+const clusterName = (index: number): string => `cluster-${index}`;
+/** The others have no way round a limit or an outage, and have to wait. */
+const hasBackup = (index: number): boolean => index % 4 === 1;
+
+/** Makes the clusters and their Secrets, and registers them as an operator would. */
+export async function found(world: World, platform: Platform, scenario: Scenario): Promise<void> {
+  const { random, cas } = world;
+  for (let index = 0; index < scenario.clusters; index++) {
+    world.clusters.set(clusterName(index), { secrets: new Map(), listing: 0 });
+  }
+  for (const profile of PROFILE_NAMES) {
+    for (let index = 0; index < scenario.adopted[profile]; index++) {
+      const secret = `${profile}-${index}`;
+      // Those that move from another CA get no exemption, so some of them compete with the newcomers.
+      const moving = random.chance(0.15);
+      const domain = moving && profile === 'classic' && random.chance(0.3) ? CROWDED : random.pick(DOMAINS);
+      const names = [`${secret}.${domain}`, ...(random.chance(0.2) ? [`www.${secret}.${domain}`] : [])];
+      const key = newKey(random);
+      const at = START - random.between(0, 0.7 * PROFILES[profile].lifetime);
+      const { chain } = (moving ? cas.former : cas.letsencrypt).issueEarlier(names, key, profile, at);
+      create(world, index % scenario.clusters, profile, secret, names, chain, key);
+    }
+  }
+
+  const zones = [CROWDED, ...DOMAINS];
+  const solvers = [{ type: 'rfc2136', zones, server: 'dns.test:53', keyName: 'acme.', keySecret: 'c2VjcmV0' }];
+  const issuer = { agreeTos: true, accountKey: newKey(random), solvers };
+  for (const profile of PROFILE_NAMES) {
+    await platform.api('PUT', `/v1/issuers/${profile}`, { ...issuer, directory: 'letsencrypt', profile });
+  }
+  await platform.api('PUT', '/v1/issuers/backup', { ...issuer, directory: 'https://backup.test/directory' });
+  for (let index = 0; index < scenario.clusters; index++) {
+    await platform.api('PUT', `/v1/clusters/${clusterName(index)}`, {
+      connection: { type: 'token', server: `https://${clusterName(index)}.test`, token: 'token' },
+      scanInterval: '24h',
+      rules: PROFILE_NAMES.map((profile) => ({
+        namespaces: [profile],
+        domains: zones,
+        issuers: hasBackup(index) ? [profile, 'backup'] : [profile],
+      })),
+    });
+  }
+}
+
+export function scheduleNewcomers(world: World, platform: Platform, { clusters, newcomers }: Scenario): void {
+  const { random, timeline } = world;
+  const waiting = Array.from({ length: clusters }, (_, index) => index).filter((index) => !hasBackup(index));
+  const arrive = (group: string, count: number, within: number, nameOf: (secret: string) => string): void =>
+    timeline.at(START + random.between(5 * MINUTE, within), () => {
+      for (let index = 0; index < count; index++) {
+        const secret = `${group}-${index}`;
+        create(world, random.pick(waiting), 'classic', secret, [nameOf(secret)]);
+      }
+      for (const index of waiting) void platform.api('POST', `/v1/clusters/${clusterName(index)}/scan`);
+    });
+  arrive('spread', newcomers.manyDomains, HOUR, (secret) => `${secret}.${random.pick(DOMAINS)}`);
+  arrive('crowd', newcomers.oneDomain, 2 * DAY, (secret) => `${secret}.${CROWDED}`);
+  arrive('copy', newcomers.oneNameSet, 2 * DAY, () => `copied.${DOMAINS[0]}`);
+}
+
+export function scheduleFaults({ random, timeline, outages, checks, clusters }: World, scenario: Scenario): void {
+  const [first, last] = troubledSpan(scenario);
+  if (last <= first) return;
+  const strike = (system: string, every: number, longest: number): void => {
+    for (let count = 0; count < (last - first) / every; count++) {
+      outages.add(system, random.between(first, last), random.span(MINUTE, longest));
+    }
+  };
+  for (const name of clusters.keys()) strike(name, 60 * DAY, 2 * DAY);
+  for (const system of ['letsencrypt', 'backup', 'dns', 'validation']) strike(system, 10 * DAY, DAY);
+  // Longer than a six-day certificate has left when it falls due.
+  if (last - first > 5 * DAY) outages.add(clusterName(0), random.between(first, last - 5 * DAY), 5 * DAY);
+
+  const revokedAt = first + (last - first) * 0.5 + random.between(0, DAY);
+  timeline.at(revokedAt, () => checks.revoke(({ ca }) => ca === 'letsencrypt' && random.chance(0.8)));
+  // The rush brings the CA down.
+  outages.add('letsencrypt', revokedAt + random.between(HOUR, 12 * HOUR), random.between(HOUR, 12 * HOUR));
+}
+
+function create(
+  { clusters, homes, checks }: World,
+  index: number,
+  namespace: Profile,
+  secret: string,
+  names: string[],
+  chain = '',
+  key = '',
+): void {
+  const cluster = clusterName(index);
+  const cas = hasBackup(index) ? ['letsencrypt', 'backup'] : ['letsencrypt'];
+  const pair = { chain: Buffer.from(chain), key: Buffer.from(key) };
+  const holder: Holder = { cluster, namespace, secret, names, cas, pair, version: 1 };
+  clusters.get(cluster)?.secrets.set(`${namespace}/${secret}`, holder);
+  for (const name of names) homes.set(name, cluster);
+  checks.created(holder);
+}

@@ -1,0 +1,130 @@
+import { describe, expect, it } from 'vitest';
+import { Failure } from '../../lib/failure.ts';
+import { DAY } from '../../lib/time.ts';
+import { describeViolation, simulate } from './run.ts';
+import { MONTH } from './scenario.ts';
+import { driving, hideTxtFromCa, storing, together } from './tampering.ts';
+import { START } from './world.ts';
+
+/** A few Secrets, and no fault but those of the queue and the index. */
+function small({ adopted = {}, newcomers = {}, ...rest }) {
+  return {
+    days: 5,
+    clusters: 1,
+    crashOdds: 0,
+    mishapOdds: 0,
+    adopted: { shortlived: 0, tlsserver: 0, classic: 0, ...adopted },
+    newcomers: { manyDomains: 0, oneDomain: 0, oneNameSet: 0, ...newcomers },
+    ...rest,
+  };
+}
+
+const failures = ({ violations }) => violations.map(describeViolation);
+const interrupted = () => Promise.reject(new Failure('Interrupted', 'The work was stopped.'));
+
+describe('a simulated fleet', () => {
+  it('keeps every promise through a month of faults (P2 to P7)', async () => {
+    const report = await simulate(MONTH, 1);
+    expect(failures(report), 'To replay it: npm run simulate -- --seed 1 --short').toEqual([]);
+    // A fault that never struck, or a limit that never bound, would prove nothing.
+    for (const count of ['crashes', 'lostMessages', 'repeatedMessages', 'racingScans', 'revoked', 'reusedOrders']) {
+      expect(report.counts[count], count).toBeGreaterThan(0);
+    }
+    expect(report.peaks.domain).toBeGreaterThanOrEqual(50);
+    expect(report.peaks.names).toBeGreaterThanOrEqual(5);
+  });
+
+  it('runs in just the same way again from the same seed', async () => {
+    const scenario = small({ days: 6, adopted: { shortlived: 4 }, crashOdds: 0.02 });
+    const [first, again, other] = [
+      await simulate(scenario, 1),
+      await simulate(scenario, 1),
+      await simulate(scenario, 2),
+    ];
+    expect(again).toEqual(first);
+    expect(other.digest).not.toBe(first.digest);
+  });
+
+  it('counts a certificate that the CA has signed, though it could not be fetched', async () => {
+    let failed = 0;
+    const failFirstDownloads = driving('authority', (ca) => ({
+      download: (...call) => (failed++ < 5 ? interrupted() : ca.download(...call)),
+    }));
+    expect(failures(await simulate(small({ newcomers: { oneDomain: 55 } }), 1, failFirstDownloads))).toEqual([]);
+  });
+
+  it('fetches a certificate that was signed days ago, and orders no other (P6)', async () => {
+    const failDownloads = driving('authority', (ca, clock) => ({
+      download: (...call) => (clock.now() < START + 2 * DAY ? interrupted() : ca.download(...call)),
+    }));
+    expect(failures(await simulate(small({ newcomers: { manyDomains: 1 } }), 1, failDownloads))).toEqual([]);
+  });
+});
+
+describe('the checks', () => {
+  const forgetLimits = storing('limit', ({ timers }) => ({ timers }));
+  const neverWake = storing('target', (target) => ({ ...target, timers: {} }));
+  const noBackoff = (record) => ({ ...record, setback: record.setback && { ...record.setback, nextAttemptAt: 0 } });
+
+  it.each([
+    {
+      broken: 'a target never wakes',
+      scenario: small({ days: 7, adopted: { shortlived: 4 } }),
+      tamper: neverWake,
+      caught: 'expired',
+    },
+    {
+      broken: 'an empty Secret is passed over',
+      scenario: small({ newcomers: { manyDomains: 1 } }),
+      tamper: neverWake,
+      caught: 'unserved',
+    },
+    {
+      broken: 'an order is not stored',
+      scenario: small({ newcomers: { manyDomains: 30 }, crashOdds: 0.03 }),
+      tamper: storing('lineage', (lineage) => ({ ...lineage, order: undefined })),
+      caught: 'issued twice',
+    },
+    {
+      broken: "a domain's budget is not kept",
+      scenario: small({ newcomers: { oneDomain: 70 } }),
+      tamper: forgetLimits,
+      caught: 'limit hit: too many certificates: "crowded.test"',
+    },
+    {
+      broken: "a set of names' budget is not kept",
+      scenario: small({ newcomers: { oneNameSet: 7 } }),
+      tamper: forgetLimits,
+      caught: 'limit hit: too many certificates for this exact set',
+    },
+    {
+      broken: 'a failed validation brings no backoff',
+      scenario: small({ newcomers: { manyDomains: 1 } }),
+      tamper: together(storing('target', noBackoff), storing('lineage', noBackoff), hideTxtFromCa()),
+      caught: 'limit hit: too many failed authorizations',
+    },
+    {
+      broken: 'the old key is left in the Secret',
+      scenario: small({ adopted: { shortlived: 1 } }),
+      tamper: driving('cluster', (cluster) => ({
+        write: (secret, change, signal) =>
+          cluster.write(secret, { ...change, pair: { ...change.pair, key: secret.pair.key } }, signal),
+      })),
+      caught: 'bad pair',
+    },
+    {
+      broken: 'ARI is ignored',
+      scenario: small({ days: 9, adopted: { classic: 8 } }),
+      tamper: driving('authority', () => ({ renewalInfo: async () => undefined })),
+      caught: 'left revoked',
+    },
+    {
+      broken: 'a port throws what it should not',
+      scenario: small({ newcomers: { manyDomains: 1 } }),
+      tamper: driving('dnsProvider', () => ({ addTxt: () => Promise.reject(new TypeError('A bug')) })),
+      caught: 'error',
+    },
+  ])('fail when $broken', async ({ scenario, tamper, caught }) => {
+    expect(failures(await simulate(scenario, 1, tamper))).toContainEqual(expect.stringContaining(`Z ${caught}`));
+  });
+});

@@ -1,0 +1,51 @@
+// Everything that outlives a worker: the table, the clusters, DNS and the CAs.
+import { MINUTE, SECOND } from '../../lib/time.ts';
+import { type Authority, createAuthority } from './authority.ts';
+import { createChecks, type Holder } from './checks.ts';
+import { createOutages } from './outages.ts';
+import { createRandom } from './random.ts';
+import { createRateLimits, type RateLimits } from './rate-limits.ts';
+import { createMemoryStore } from './store.ts';
+import { createTimeline } from './timeline.ts';
+
+export const START = Date.UTC(2030, 0, 1);
+
+export type World = ReturnType<typeof createWorld>;
+
+export interface Cluster {
+  secrets: Map<string, Holder>;
+  /** How many lists have been taken and have yet to reach their scan. */
+  listing: number;
+}
+
+export function createWorld(seed: number) {
+  const random = createRandom(seed);
+  const timeline = createTimeline(START);
+  const { now } = timeline;
+  const outages = createOutages();
+  const checks = createChecks(now, outages);
+  const limits = createRateLimits(now, (detail) => checks.fail('limit hit', detail));
+  /** Each is a name and a value. */
+  const txt = new Set<string>();
+  const finds = (name: string, value: string): boolean =>
+    txt.has(`${name} ${value}`) && !outages.isDown('dns', now()) && !outages.isDown('validation', now());
+  const authority = (name: string, enforced?: RateLimits): Authority =>
+    createAuthority({ name, now, random, limits: enforced, finds, signed: (signed) => checks.signed(signed) });
+  const lag = (): number => (random.chance(0.001) ? random.span(SECOND, 10 * MINUTE) : SECOND);
+
+  return {
+    random,
+    timeline,
+    outages,
+    checks,
+    limits,
+    txt,
+    store: createMemoryStore(() => now() + lag()),
+    clusters: new Map<string, Cluster>(),
+    /** A cluster that has a Secret for each name. */
+    homes: new Map<string, string>(),
+    /** No issuer names `former`. It only signed some of the certificates that the Secrets begin with. */
+    cas: { letsencrypt: authority('letsencrypt', limits), backup: authority('backup'), former: authority('former') },
+    counts: { crashes: 0, lostMessages: 0, repeatedMessages: 0, racingScans: 0, budgetWaits: 0, failovers: 0 },
+  };
+}
