@@ -69,6 +69,6 @@ export interface Limit extends Work<'expire'> {
   line?: { id: string; deadline: number; until: number }[];
   issuedAt?: number;
   failures?: number;
-  /** Nothing is ordered until then. If it is `demanded`, there are no exceptions. */
-  block?: Trouble & { until: number; demanded: boolean };
+  /** Nothing is ordered until then. If it is `demanded`, not even a renewal passes. */
+  block?: Trouble & { until: number; demanded?: boolean };
 }

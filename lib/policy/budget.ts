@@ -56,7 +56,9 @@ export function apply(
   const isAhead = (a: Applicant, b: Applicant): boolean =>
     a.deadline < b.deadline || (a.deadline === b.deadline && a.id < b.id);
   const ahead = line.filter((other) => isAhead(other, { id, deadline }));
-  const until = availableAt(limit, rate, holds.length + ahead.length + 1, now);
+  const expected = availableAt(limit, rate, holds.length + ahead.length + 1, now);
+  // When only others' claims stand in the way, look again soon: they may fail, or never come back.
+  const until = availableAt(limit, rate, 1, now) <= now ? Math.min(expected, now + 10 * MINUTE) : expected;
   if (until <= now) return { limit: { ...limit, line, holds: [...holds, { id, until: now + DAY }] } };
 
   const joined = [...ahead, { id, deadline, until: until + HOUR }, ...line.filter((other) => !ahead.includes(other))];

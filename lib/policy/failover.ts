@@ -1,7 +1,7 @@
 import type { Lineage } from '../issuance-records.ts';
 import type { FailureCode } from '../reasons.ts';
 import type { Issuer, Target, Wanted } from '../records.ts';
-import { HOUR } from '../time.ts';
+import { HOUR, MINUTE } from '../time.ts';
 import { outlasts } from './budget.ts';
 import { canResume } from './issuance.ts';
 import { deadlineOf, expiryOf } from './timing.ts';
@@ -20,9 +20,9 @@ export function mayFailOver(
   target: Target,
   now: number,
 ): boolean {
-  // A certificate that may exist already is waited for, while there is a good one in the Secret and time to spare.
-  const owed =
-    order?.finalizing === true && now < order.placedAt + 6 * HOUR && now < expiryOf(target.seen, now) - 6 * HOUR;
+  // A certificate that may exist already is waited for, and for longer while the Secret has a good one.
+  const patience = now < expiryOf(target.seen, now) - 6 * HOUR ? 6 * HOUR : 15 * MINUTE;
+  const owed = order?.finalizing === true && now < order.placedAt + patience;
   if (owed) return false;
   if (reason === 'CaRateLimited' || reason === 'BudgetSpent') {
     return outlasts(until ?? now, deadlineOf(target, now), now);

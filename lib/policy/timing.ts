@@ -31,6 +31,12 @@ export function deadlineOf(target: Target, now: number): number {
   return (adviceOn(target)?.window?.end ?? Infinity) <= now ? Math.min(expiry, now) : expiry;
 }
 
+/** The deadline as a time that stands still. With `now` for one, each that came back would go to the end of the line. */
+export function placeInLine(target: Target, now: number): number {
+  const passed = adviceOn(target)?.window?.end ?? Infinity;
+  return Math.min(expiryOf(target.seen, now), passed <= now ? passed : Infinity);
+}
+
 /** A week past its deadline a certificate is junk: it is tried only daily, and raises no alarm. */
 export function isHopeless(deadline: number, now: number): boolean {
   return now >= deadline + 7 * DAY;

@@ -1,5 +1,5 @@
 import { getDomain } from 'tldts';
-import type { Failure } from '../failure.ts';
+import { type Failure, isFailure } from '../failure.ts';
 import type { Limit } from '../issuance-records.ts';
 import { type Applicant, apply, isHolding, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
 import type { Services } from '../ports.ts';
@@ -100,14 +100,14 @@ export async function openBudget(services: Services, application: Application): 
       // The attempt that resumes the order finds these still held, and settles them.
       if (mayBeIssued) for (const scope of held) if (scope.kind !== 'account') held.delete(scope);
       await close((scope) => scope.kind === 'account' && ordered);
-      if (failure?.code !== 'CaRateLimited' || !failure.notBefore) return;
+      if (!isFailure(failure, 'CaRateLimited', 'CaUnavailable') || !failure.notBefore) return;
       const { code: reason, message, notBefore, scope: named } = failure;
       for (const { kind, subject, key } of scopes) {
         // A limit of unknown scope may well be the account's, but must not stop the whole fleet for long.
         const guessed = kind === 'account' && !named;
         const hit = kind === 'names' || (kind === named && (kind === 'account' || message.includes(`"${subject}"`)));
         if (!hit && !guessed) continue;
-        const until = guessed ? Math.min(notBefore, clock.now() + HOUR) : notBefore;
+        const until = guessed && reason === 'CaRateLimited' ? Math.min(notBefore, clock.now() + HOUR) : notBefore;
         const block = { until, reason, message, demanded: guessed };
         await changeLimit(services, key, (limit) =>
           until > (limit.block?.until ?? 0) ? { ...limit, block } : undefined,

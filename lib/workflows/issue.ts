@@ -4,13 +4,12 @@ import { adviceOn, isInWindow } from '../policy/advice.ts';
 import type { Context, Renew } from '../policy/decide.ts';
 import { checkPair, lastIssuedAt, predecessorOf } from '../policy/issuance.ts';
 import { sameNames } from '../policy/names.ts';
-import { deadlineOf } from '../policy/timing.ts';
+import { placeInLine } from '../policy/timing.ts';
 import type { Services } from '../ports.ts';
 import type { Issuer, Key, Step, Target } from '../records.ts';
 import { type Application, type Budget, openBudget } from './budget.ts';
 import { authority } from './clients.ts';
-import type { Lease } from './lease.ts';
-import { Deferred } from './limits.ts';
+import { type Lease, LeaseLost } from './lease.ts';
 import { addAlias } from './membership.ts';
 import { withOrderLock } from './order-lock.ts';
 import { runOrder } from './order.ts';
@@ -55,7 +54,7 @@ export async function issue(issuing: Issuing): Promise<PairBytes | undefined> {
         await passage.answered();
         return pair;
       } catch (error) {
-        if (!(error instanceof Failure || error instanceof Deferred)) throw error;
+        if (error instanceof LeaseLost) throw error;
         const { order } = lineage.row.value;
         const mayBeIssued = order?.finalizing === true && order.accountUrl === issuer.accountUrl;
         await budget.failed(error instanceof Failure ? error : undefined, mayBeIssued);
@@ -123,7 +122,7 @@ function applicationOf({ services, need, lineage, issuer }: Issuing): Applicatio
   return {
     id: lineage.row.key.group,
     // One that keeps failing would head the line for ever, its deadline being long past.
-    deadline: (setback?.attempts ?? 0) >= 3 ? Number.MAX_SAFE_INTEGER : deadlineOf(target, services.clock.now()),
+    deadline: (setback?.attempts ?? 0) >= 3 ? Number.MAX_SAFE_INTEGER : placeInLine(target, services.clock.now()),
     issuer,
     names,
     issuedAt: lastIssuedAt(lineage.row.value, target, issuer, names),

@@ -35,7 +35,7 @@ export async function runOrder(run: OrderRun): Promise<PairBytes> {
   if (order.status === 'ready') {
     await run.reach('finalize');
     await run.lineage.save((value) => ({ ...value, order: value.order && { ...value.order, finalizing: true } }));
-    order = await ca.finalize(order, wanted.names, key, signal);
+    order = await finalize(run, order, key);
   }
   order = await waitWhile(run, order, 'processing');
   if (order.status !== 'valid') throw await explain(run, order);
@@ -111,6 +111,17 @@ async function validate(run: OrderRun, order: AcmeOrder): Promise<AcmeOrder> {
   return waitWhile(run, { ...order, pollAt: undefined }, 'pending');
 }
 
+async function finalize({ ca, wanted, signal }: OrderRun, order: AcmeOrder, key: string): Promise<AcmeOrder> {
+  try {
+    return await ca.finalize(order, wanted.names, key, signal);
+  } catch (error) {
+    // A worker that woke after its lease may have just finalized it, with this same key.
+    const latest = isFailure(error, 'CaRefused') ? await ca.getOrder(order.url, signal) : undefined;
+    if (latest?.status === 'processing' || latest?.status === 'valid') return latest;
+    throw error;
+  }
+}
+
 async function waitWhile(
   { services, ca, signal }: OrderRun,
   order: AcmeOrder,
@@ -124,6 +135,7 @@ async function waitWhile(
         'CaUnavailable',
         `The CA's order is still ${status}. The next attempt resumes it.`,
         latest.pollAt,
+        { scope: 'names' },
       );
     }
     latest = (await ca.getOrder(order.url, signal)) ?? { ...order, status: 'invalid', problem: 'it lost the order' };

@@ -36,32 +36,25 @@ export async function passOutage(
   await changeLimit(services, key, (limit) => {
     const { block, failures = 0 } = limit;
     known = failures;
-    // An operator may probe out of turn, unless it was the CA that named the time.
-    if (block && block.until > clock.now() && (block.demanded || !urgent)) throw new Deferred(block.until, block);
-    if (!block || failures < OUTAGE_THRESHOLD || !witness) return undefined;
-    return {
-      ...limit,
-      failures: failures + 1,
-      block: { ...block, demanded: false, until: clock.now() + probeDelay(failures + 1) },
-    };
+    // An operator may probe out of turn.
+    if (block && block.until > clock.now() && !urgent) throw new Deferred(block.until, block);
+    if (!block || !witness) return undefined;
+    return { ...limit, failures: failures + 1, block: { ...block, until: clock.now() + probeDelay(failures + 1) } };
   });
 
   return {
     async answered() {
       if (known === 0) return;
-      await changeLimit(services, key, ({ block, timers }) =>
-        block?.demanded && block.until > clock.now() ? undefined : { timers },
-      );
+      await changeLimit(services, key, ({ timers }) => ({ timers }));
       if (known >= OUTAGE_THRESHOLD) log.info('A CA is answering again', { issuer: issuer.name });
     },
-    failed: ({ code: reason, message, notBefore }) =>
+    failed: ({ code: reason, message, scope }) =>
       changeLimit(services, key, (limit) => {
-        const before = limit.failures ?? 0;
-        const failures = witness && before < OUTAGE_THRESHOLD ? before + 1 : before;
-        const probeAt = failures > before && failures === OUTAGE_THRESHOLD ? clock.now() + probeDelay(failures) : 0;
-        const until = Math.max(probeAt, notBefore ?? 0);
-        if (until <= (limit.block?.until ?? 0)) return failures === before ? undefined : { ...limit, failures };
-        return { ...limit, failures, block: { until, reason, message, demanded: until === notBefore } };
+        // An order that is merely slow has a scope, and says nothing about the others.
+        if (!witness || scope || limit.block) return undefined;
+        const failures = (limit.failures ?? 0) + 1;
+        if (failures < OUTAGE_THRESHOLD) return { ...limit, failures };
+        return { ...limit, failures, block: { until: clock.now() + probeDelay(failures), reason, message } };
       }),
   };
 }

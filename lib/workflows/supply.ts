@@ -112,8 +112,11 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
       if (error instanceof Deferred) waits.push(error.wait);
       else failure = { error };
       const { code, notBefore } = toFailure(error);
-      // An order that the CA has refused to go on with would be refused again.
-      if (code === 'CaRefused') await lineage.save((value) => ({ ...value, order: undefined }));
+      // An order that the CA refuses to go on with is given up. One that may have its certificate gets a second try.
+      const { order: refused, setback: earlier } = lineage.row.value;
+      if (code === 'CaRefused' && (!refused?.finalizing || earlier?.reason === code)) {
+        await lineage.save((value) => ({ ...value, order: undefined }));
+      }
       const obstacle =
         error instanceof Deferred
           ? { reason: error.wait.why.reason, until: error.wait.until }

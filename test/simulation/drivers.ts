@@ -77,6 +77,7 @@ function clusterClient(world: World, name: string, remote: Remote, call: Call): 
     labels: {},
     annotations: { 'certfleet/renew': 'true', 'certfleet/names': names.join() },
     immutable: false,
+    dataKeys: [],
     pair,
   });
 
@@ -109,6 +110,10 @@ function clusterClient(world: World, name: string, remote: Remote, call: Call): 
         if (cluster.listing > 0) counts.racingScans++;
         return show(holder);
       }),
+    listReferences: async () => [],
+    listClaims: async () => [],
+    identity: async () => name,
+    notify: (_subject, _notice, signal) => remote(signal, () => undefined),
     isAllowed: (_permission, signal) => remote(signal, () => true),
     hasCertManager: (signal) => remote(signal, () => false),
   };

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { apply } from '../../lib/policy/budget.ts';
 import { reissueTime } from '../../lib/policy/reissues.ts';
-import { backoffDelay, renewalTime, retryTime } from '../../lib/policy/timing.ts';
+import { backoffDelay, deadlineOf, placeInLine, renewalTime, retryTime } from '../../lib/policy/timing.ts';
 import { DAY, HOUR, MINUTE } from '../../lib/time.ts';
-import { aLeaf, NOW } from '../support/records.ts';
+import { aLeaf, aTarget, NOW } from '../support/records.ts';
 
 const seeded = { seed: 20_300_101, numRuns: 500 };
 const anyDeadline = fc.integer({ min: -30 * 24, max: 90 * 24 }).map((hours) => NOW + hours * HOUR);
@@ -95,6 +96,21 @@ it("makes a certificate due inside the CA's window, but never in the last tenth 
     }),
     seeded,
   );
+});
+
+it("keeps a revoked certificate's place in a line while its deadline is now", () => {
+  const target = aTarget({}, { advice: { fingerprint: 'f1', window: { start: NOW - DAY, end: NOW - HOUR } } });
+  expect([deadlineOf(target, NOW + DAY), placeInLine(target, NOW), placeInLine(target, NOW + DAY)]).toEqual([
+    NOW + DAY,
+    NOW - HOUR,
+    NOW - HOUR,
+  ]);
+});
+
+it('looks again soon when only a hold is in the way, and waits the week when a certificate is', () => {
+  const wait = (limit) =>
+    apply(limit, { count: 1, per: 7 * DAY, sliding: true }, { id: 'b', deadline: NOW }, NOW).until - NOW;
+  expect([wait({ holds: [{ id: 'a', until: NOW + DAY }] }), wait({ spends: [NOW] })]).toEqual([10 * MINUTE, 7 * DAY]);
 });
 
 it('lets two early reissues in a day pass, and makes later ones back off', () => {

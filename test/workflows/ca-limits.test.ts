@@ -94,6 +94,24 @@ describeWithServers("a CA's limits and outages", () => {
     expect(['refused', 'new', 'known'].map(rig.orders)).toEqual([0, ...expected]);
   });
 
+  it("holds one slow order's Retry-After against that order alone, and an outage's against all, whatever is changed", async () => {
+    const rig = await newRig(issuance);
+    issuance.pebble.proxy.intercept(async ({ path }, forward) => {
+      const reply = await forward();
+      if (!path.startsWith('/my-order/')) return reply;
+      const body = Buffer.from(JSON.stringify({ ...JSON.parse(String(reply.body)), status: 'pending' }));
+      return { status: 200, headers: { 'retry-after': '86400' }, body };
+    });
+    expect((await ask(rig, 'slow')).reason).toBe('CaUnavailable');
+    issuance.pebble.proxy.intercept();
+    expect((await ask(rig, 'quick')).reason).toBeNull();
+
+    refuseOnce({ status: 503, headers: { 'retry-after': '7200' }, body: Buffer.from('') });
+    await ask(rig, 'refused');
+    await withLimits(rig, {});
+    expect([(await ask(rig, 'quick', null)).reason, rig.orders('quick')]).toEqual(['CaUnavailable', 1]);
+  });
+
   it('says that a person must act on a paused name, and keeps the link out of logs and events', async () => {
     const rig = await newRig(issuance);
     const link = 'https://portal.example.test/unpause?jwt=eyJhbGc.eyJzdWI.c2ln';

@@ -141,7 +141,21 @@ describeWithServers('a renewal', () => {
     await rig.after(0);
     expect((await rig.api('GET', '/v1/status')).body).toMatchObject({ healthy: false, certificates: { failing: 1 } });
     await rig.after(2 * MINUTE);
+    expect(rig.orders('web')).toBe(1);
+    await rig.after(5 * MINUTE);
     expect([(await rig.show('web')).status, rig.orders('web')]).toEqual(['ok', 2]);
+  });
+
+  it('carries on with an order that a late worker has just finalized (P6)', async () => {
+    const rig = await newRig(issuance);
+    await rig.tenant.plant('web', DUE);
+    issuance.pebble.proxy.intercept(async ({ path }, forward) => {
+      const reply = await forward();
+      if (!path.startsWith('/finalize-order/') || reply.status !== 200) return reply;
+      return { status: 403, headers: {}, body: Buffer.from('{"type":"urn:ietf:params:acme:error:orderNotReady"}') };
+    });
+    await rig.drain();
+    expect([(await rig.show('web')).status, rig.orders('web')]).toEqual(['ok', 1]);
   });
 
   it('makes a new key on request, even for a Secret that was forgotten and restored', async () => {
