@@ -65,7 +65,7 @@ describeWithServers('the packaged functions, each held to its role', () => {
     await register(tenant);
     await tenant.plant('web', DUE);
 
-    stack.skip(MINUTE);
+    stack.advance(MINUTE);
     await tickUntil('the event', async () => (await renewals()).length > 0);
     expectIssued(await tenant.read('web'), issuance.pebble.root, [`web.${tenant.domain}`]);
     const { Installation: installation } = stack.template.outputs;
@@ -140,7 +140,7 @@ describeWithServers('the packaged functions, each held to its role', () => {
     expect(await stack.api('DELETE', path)).toMatchObject({ status: 204 });
     const lineage = pairs?.replace('pair#', 'lineage#');
     await stack.drain();
-    stack.skip(MINUTE);
+    stack.advance(MINUTE);
     await tickUntil('the clean-up', () => written('dynamodb:DeleteItem').includes(lineage));
   });
 

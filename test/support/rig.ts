@@ -75,11 +75,11 @@ export async function newRig(issuance: Issuance, cluster = 0) {
     },
     /** Moves the clock on, ticks once, and does the work that follows. */
     async after(duration) {
-      rig.skip(duration);
+      rig.advance(duration);
       await tick(services);
       await rig.drain();
     },
-    skip: (duration) => void (skipped += duration),
+    advance: (duration) => void (skipped += duration),
   };
   expect(await rig.api('PUT', '/v1/issuers/pebble', issuance.issuer())).toMatchObject({ status: 201 });
   expect(await rig.register()).toMatchObject({ status: 201 });

@@ -56,7 +56,7 @@ describeWithServers('faults of AWS', () => {
       ];
     });
     const renewal = createSqsQueue(new SQSClient({ endpoint, useQueueUrlAsEndpoint: false }), `${endpoint}/queue`);
-    rig.skip(MINUTE);
+    rig.advance(MINUTE);
     const services = { ...rig.services, queues: { ...rig.services.queues, renewal } };
     await expect(tickHandler(services)({}, invocation)).rejects.toThrow('SQS refused 1 of 2 messages');
     expect([rig.metrics, (await rig.api('GET', '/v1/status')).body.lastTickAt]).toEqual([{}, null]);
@@ -157,7 +157,7 @@ describeWithServers('faults of AWS', () => {
     expect(await rig.show('web')).toMatchObject({ reason: 'Interrupted', attempts: 1 });
     expect(await issuance.knot.txt(`_acme-challenge.web.${rig.tenant.domain}`)).toEqual([]);
 
-    rig.skip(2 * MINUTE);
+    rig.advance(2 * MINUTE);
     await workerHandler(rig.services)(batchOf([message]), { getRemainingTimeInMillis: () => 20_000 });
     expect(await rig.show('web')).toMatchObject({ message: expect.stringContaining('time ran out'), attempts: 2 });
   });

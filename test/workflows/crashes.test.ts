@@ -58,7 +58,7 @@ describeWithServers('a worker that stops just before or just after any outside c
 
   /** As `rig.after`, but with a worker for each message, since one worker would take them one at a time. */
   async function after(rig: Rig, duration: number) {
-    rig.skip(duration);
+    rig.advance(duration);
     await tick(rig.services);
     while (rig.messages.length > 0) {
       await pMap(rig.messages.splice(0), (key) => workOn(rig.services, [key], never), SEVERAL);

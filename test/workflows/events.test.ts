@@ -65,7 +65,7 @@ describeWithServers('events and metrics', () => {
     expect([await culprits('overdue'), await culprits('near-expiry')]).toEqual([['close', 'late'], ['close']]);
     const expiring = rig.events.filter(({ type }) => type === 'CertificateExpiring');
     expect(expiring.map(({ detail }) => String(detail.secret)).sort()).toEqual(['close', 'theirs']);
-    rig.skip(4 * MINUTE);
+    rig.advance(4 * MINUTE);
     await monitor();
     expect(rig.metrics.StaleClusters).toBe(1);
   });

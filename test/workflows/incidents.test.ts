@@ -93,7 +93,7 @@ describeWithServers('an incident', () => {
         const { stopped } = await runUntil(rig.services, rig.messages.splice(0), isFatal);
         if (stopped) deaths.push(rig.services.clock.now());
       }
-      rig.skip(MINUTE);
+      rig.advance(MINUTE);
     }
 
     expectBackoff(deaths);
@@ -121,7 +121,7 @@ describeWithServers('an incident', () => {
     for (let minutes = 0; minutes < 35; minutes++) {
       await tick(worker);
       while (rig.messages.length > 0) await workOn(worker, rig.messages.splice(0), never);
-      rig.skip(MINUTE);
+      rig.advance(MINUTE);
     }
 
     expectBackoff(tries);
@@ -134,7 +134,7 @@ describeWithServers('an incident', () => {
     const rig = await newRig(issuance);
     await rig.drain();
     await rig.tenant.plant('web', DUE);
-    rig.skip(MINUTE);
+    rig.advance(MINUTE);
     for (const record of [rig.proxy.log, rig.lines]) record.splice(0);
     const work = (batch) => twenty(() => workOn(rig.services, batch, new AbortController().signal));
 

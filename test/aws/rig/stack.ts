@@ -69,7 +69,7 @@ export async function startStack(parameters: Record<string, string>) {
     logs: () => functions.flatMap(({ logs }) => logs()),
 
     /** Puts the functions' clocks forward. Five minutes in all is too much: the DNS server refuses their signatures. */
-    skip: (duration: number) => void (clock.skipped += duration),
+    advance: (duration: number) => void (clock.skipped += duration),
 
     /** Fires the rule that has this schedule. */
     async fire(schedule: string) {
