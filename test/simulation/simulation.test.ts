@@ -27,7 +27,7 @@ describe('a simulated fleet', () => {
     const report = await simulate(MONTH, 1);
     expect(failures(report), 'To replay it: npm run simulate -- --seed 1 --short').toEqual([]);
     // A fault that never struck, or a limit that never bound, would prove nothing.
-    for (const count of ['crashes', 'lostMessages', 'repeatedMessages', 'racingScans', 'revoked', 'reusedOrders']) {
+    for (const count of ['crashes', 'lostMessages', 'repeatedMessages', 'racingScans', 'revoked']) {
       expect(report.counts[count], count).toBeGreaterThan(0);
     }
     expect(report.peaks.domain).toBeGreaterThanOrEqual(50);
@@ -43,6 +43,15 @@ describe('a simulated fleet', () => {
     ];
     expect(again).toEqual(first);
     expect(other.digest).not.toBe(first.digest);
+  });
+
+  it('gets its own order back when the reply to it was lost (P6)', async () => {
+    let calls = 0;
+    const loseFirstReply = driving('authority', (ca) => ({
+      createOrder: (...call) => ca.createOrder(...call).then((order) => (calls++ === 0 ? interrupted() : order)),
+    }));
+    const report = await simulate(small({ newcomers: { manyDomains: 1 } }), 1, loseFirstReply);
+    expect(report).toMatchObject({ violations: [], counts: { issued: 1, reusedOrders: 1 } });
   });
 
   it('counts a certificate that the CA has signed, though it could not be fetched', async () => {
