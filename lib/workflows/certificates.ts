@@ -1,6 +1,4 @@
 // Reading the inventory, and asking for a renewal.
-import { withDeadline } from '../deadline.ts';
-import { Failure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import { type Context, decide, type Decision } from '../policy/decide.ts';
 import { plan, requestRenewal } from '../policy/plan.ts';
@@ -10,8 +8,7 @@ import { isAskedFor } from '../policy/wanting.ts';
 import type { Services } from '../ports.ts';
 import { LEAVE_FIXES } from '../reasons.ts';
 import type { Cluster, SecretName, Sighting, Status, Target } from '../records.ts';
-import { SECOND } from '../time.ts';
-import { clusterClient } from './clients.ts';
+import { clusterClient, whileCallerWaits } from './clients.ts';
 import { requireCluster } from './clusters.ts';
 import { contextOf, type Fleet, loadFleet } from './context.ts';
 import { dispatch } from './dispatch.ts';
@@ -131,8 +128,7 @@ async function look(
   const { connection, namespaces } = context.cluster.settings;
   if (namespaces && !namespaces.includes(name.namespace)) return undefined;
   const client = await clusterClient(services, connection);
-  const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
-  return withDeadline(10 * SECOND, late, caller.signal, async (signal) => {
+  return whileCallerWaits(caller.signal, async (signal) => {
     const secret = (await client.read(name, signal)) ?? missingSecret(name);
     const certManagerInstalled = context.certManagerInstalled && (await client.hasCertManager(signal));
     const surroundings = await lookAround(

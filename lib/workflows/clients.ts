@@ -1,5 +1,8 @@
+import { withDeadline } from '../deadline.ts';
+import { Failure } from '../failure.ts';
 import type { CertificateAuthority, ClusterClient, DnsProvider, Services } from '../ports.ts';
 import { type Connection, credentialOf, type IssuerSettings, type Solver, withCredential } from '../settings.ts';
+import { SECOND } from '../time.ts';
 import { accountBinding, clusterBinding, solverBinding } from './credentials.ts';
 
 export function clusterClient(services: Services, connection: Connection): Promise<ClusterClient> {
@@ -8,6 +11,12 @@ export function clusterClient(services: Services, connection: Connection): Promi
     const credential = await services.sealer.open(credentialOf(connection).sealed, clusterBinding(connection));
     return services.drivers.cluster(withCredential(connection, credential));
   });
+}
+
+/** For calls to a cluster while a caller of the API waits. */
+export function whileCallerWaits<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
+  return withDeadline(10 * SECOND, late, signal, work);
 }
 
 /** With no `accountUrl`, the client can only register. */

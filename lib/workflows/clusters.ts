@@ -1,5 +1,4 @@
 import pMap from 'p-map';
-import { withDeadline } from '../deadline.ts';
 import { Failure, isFailure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import { certificateExpiry, tokenExpiry } from '../pki/expiry.ts';
@@ -7,8 +6,8 @@ import { mayUse, permissionsNeeded } from '../policy/rules.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Cluster } from '../records.ts';
 import { type ClusterSettings, type Connection, credentialOf, withCredential } from '../settings.ts';
-import { MINUTE, SECOND } from '../time.ts';
-import { clusterClient } from './clients.ts';
+import { MINUTE } from '../time.ts';
+import { clusterClient, whileCallerWaits } from './clients.ts';
 import { loadFleet } from './context.ts';
 import { clusterBinding, settle } from './credentials.ts';
 import { scanSoon } from './dispatch.ts';
@@ -147,11 +146,8 @@ async function tryAccess(
   if (unchanged && isSame(permissionsNeeded(stored), needed)) return undefined;
 
   const client = await clusterClient(services, settings.connection);
-  const late = (): Error => new Failure('ClusterUnreachable', 'The cluster did not answer within 10 s.');
   try {
-    const [allowed, identity] = await withDeadline(
-      10 * SECOND,
-      late,
+    const [allowed, identity] = await whileCallerWaits(
       signal,
       async (deadline) =>
         [

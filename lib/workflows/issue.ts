@@ -3,7 +3,6 @@ import type { PairBytes } from '../pki/contents.ts';
 import { adviceOn, isInWindow } from '../policy/advice.ts';
 import type { Context, Renew } from '../policy/decide.ts';
 import { checkPair, lastIssuedAt, predecessorOf } from '../policy/issuance.ts';
-import { sameNames } from '../policy/names.ts';
 import { placeInLine } from '../policy/timing.ts';
 import type { Services } from '../ports.ts';
 import type { Issuer, Key, Step, Target } from '../records.ts';
@@ -118,7 +117,8 @@ function applicationOf({ services, need, lineage, issuer }: Issuing): Applicatio
   const { key, target, decision } = need;
   const { names, maxNewPerWeek: count } = decision.wanted;
   const { current, setback } = lineage.row.value;
-  const isNew = !current || !sameNames(current.leaf.names, names);
+  // A lineage is for one set of names, so they are new to it until it has a certificate.
+  const isNew = !current;
   return {
     id: lineage.row.key.group,
     // One that keeps failing would head the line for ever, its deadline being long past.

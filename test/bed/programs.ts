@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { messageOf } from '../../lib/failure.ts';
 import { unpackConda, unpackDebian } from './package-managers.ts';
 import { run } from './processes.ts';
 
@@ -154,8 +155,4 @@ async function install(name: ProgramName, progress: (line: string) => void): Pro
     }
   }
   throw new Error(reasons.join('; '));
-}
-
-function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }

@@ -30,6 +30,17 @@ describeWithServers('Secrets that share a certificate', () => {
     await rig.after(MINUTE);
   }
 
+  /** One healthy pair, held by `a` and `b` in the first cluster and by `a` in the second. */
+  async function threeMembers() {
+    const rig = await newRig(issuance);
+    const second = await secondCluster(rig);
+    const pair = await shared(rig, { from: -1, to: 89 });
+    for (const secret of ['a', 'b']) await hold(rig.tenant, secret, pair);
+    await hold(second, 'a', pair);
+    await settle(rig);
+    return { rig, second, pair };
+  }
+
   it('renews one wildcard in 12 Secrets over 3 clusters with one order', async () => {
     const etcd = await startEtcd(programs().etcd, scratch());
     const server = await startApiServer(programs()['kube-apiserver'], scratch(), etcd.url);
@@ -52,17 +63,7 @@ describeWithServers('Secrets that share a certificate', () => {
   });
 
   it('gives a requested certificate to every member, and a cluster that was down catches up with no order', async () => {
-    const rig = await newRig(issuance);
-    const second = await secondCluster(rig);
-    const pair = await shared(rig, { from: -1, to: 89 });
-    for (const [tenant, secret] of [
-      [rig.tenant, 'a'],
-      [rig.tenant, 'b'],
-      [second, 'a'],
-    ]) {
-      await hold(tenant, secret, pair);
-    }
-    await settle(rig);
+    const { rig, second, pair } = await threeMembers();
     second.proxy.intercept(async () => ({ status: 503, headers: {}, body: Buffer.from('') }));
     await rig.api('POST', `${rig.path('a')}/renew`);
     await settle(rig);
@@ -132,17 +133,7 @@ describeWithServers('Secrets that share a certificate', () => {
   });
 
   it('delivers to no member that has lost its grant or wants another kind of key', async () => {
-    const rig = await newRig(issuance);
-    const second = await secondCluster(rig);
-    const pair = await shared(rig, { from: -1, to: 89 });
-    for (const [tenant, secret] of [
-      [rig.tenant, 'a'],
-      [rig.tenant, 'b'],
-      [second, 'a'],
-    ]) {
-      await hold(tenant, secret, pair);
-    }
-    await settle(rig);
+    const { rig, second, pair } = await threeMembers();
     await rig.tenant.patch('b', { metadata: { annotations: { 'certfleet/key': 'ecdsa-p384' } } });
     await rig.api('POST', `${rig.path('a')}/renew`);
     await rig.drain();
