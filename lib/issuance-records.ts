@@ -36,6 +36,8 @@ export interface Lineage extends Work<'spread' | 'tidy' | 'discard'> {
   /** When it got its first certificate. */
   foundedAt?: number;
   order?: Order;
+  /** When it last asked a CA to sign. This outlasts the order, which may be lost or replaced. */
+  finalizedAt?: number;
   proofs: Proof[];
   setback?: Setback;
 }

@@ -56,7 +56,10 @@ export interface Rfc2136Solver<C = Credential> {
 export type Solver<C = Credential> = Rfc2136Solver<C>;
 
 export type Limits = Partial<
-  Record<'ordersPerAccount' | 'certificatesPerDomain' | 'certificatesPerNameSet', { count: number; per: string }>
+  Record<
+    'ordersPerAccount' | 'certificatesPerDomain' | 'certificatesPerNameSet' | 'failedValidationsPerName',
+    { count: number; per: string }
+  >
 >;
 
 export interface IssuerSettings<C = Credential> {

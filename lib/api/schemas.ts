@@ -67,7 +67,12 @@ export const IssuerBody = z.strictObject({
   clusters: z.array(Glob).max(200).optional(),
   nameservers: z.array(HostAndPort).min(1).max(10).optional(),
   limits: z
-    .strictObject({ ordersPerAccount: Rate, certificatesPerDomain: Rate, certificatesPerNameSet: Rate })
+    .strictObject({
+      ordersPerAccount: Rate,
+      certificatesPerDomain: Rate,
+      certificatesPerNameSet: Rate,
+      failedValidationsPerName: Rate,
+    })
     .optional(),
   solvers: z
     .array(Solver)

@@ -19,14 +19,19 @@ export interface Applicant {
 /** How long Let's Encrypt counts an order for the same names as a renewal. */
 export const RENEWAL_MEMORY = 120 * DAY;
 const LONGEST_LINE = 50;
+const LONGEST_HOLD = DAY;
 
 const PUBLISHED_LIMITS: Record<string, Limits> = {
   [directoryUrl('letsencrypt')]: {
     ordersPerAccount: { count: 300, per: '3h' },
     certificatesPerDomain: { count: 50, per: '7d' },
     certificatesPerNameSet: { count: 5, per: '7d' },
+    failedValidationsPerName: { count: 5, per: '1h' },
   },
-  [directoryUrl('letsencrypt-staging')]: { ordersPerAccount: { count: 1500, per: '3h' } },
+  [directoryUrl('letsencrypt-staging')]: {
+    ordersPerAccount: { count: 1500, per: '3h' },
+    failedValidationsPerName: { count: 200, per: '1h' },
+  },
 };
 
 export function rateOf({ directory, limits }: IssuerSettings, name: keyof Limits): Rate | undefined {
@@ -45,10 +50,10 @@ export function apply(
   now: number,
 ): { limit: Limit; until?: number } {
   // The CA may have counted the order of a worker that died, so its share must not pass to another.
-  if (isHolding(stored, id, now)) return { limit: stored };
+  if (heldSince(stored, id, now) !== undefined) return { limit: stored };
   // For the same reason, a hold that nobody came back to settle is spent.
   const lapsed = stored.holds?.filter(({ until }) => until <= now) ?? [];
-  const limit = lapsed.reduce((before, hold) => settle(before, rate, hold.id, true, hold.until), stored);
+  const limit = lapsed.reduce((before, old) => settle(before, rate, old.id, true, old.until), stored);
   const others = <T extends { id: string; until: number }>(entries: T[] = []): T[] =>
     entries.filter((entry) => entry.id !== id && entry.until > now);
   const [holds, line] = [others(limit.holds), others(limit.line)];
@@ -59,17 +64,27 @@ export function apply(
   const expected = availableAt(limit, rate, holds.length + ahead.length + 1, now);
   // When only others' claims stand in the way, look again soon: they may fail, or never come back.
   const until = availableAt(limit, rate, 1, now) <= now ? Math.min(expected, now + 10 * MINUTE) : expected;
-  if (until <= now) return { limit: { ...limit, line, holds: [...holds, { id, until: now + DAY }] } };
+  if (until <= now) return { limit: hold({ ...limit, line, holds }, id, now) };
 
   const joined = [...ahead, { id, deadline, until: until + HOUR }, ...line.filter((other) => !ahead.includes(other))];
   return { limit: { ...limit, holds, line: joined.slice(0, LONGEST_LINE) }, until };
 }
 
-export function isHolding(limit: Limit | undefined, id: string, now: number): boolean {
-  return limit?.holds?.some((hold) => hold.id === id && hold.until > now) ?? false;
+/** Holds a share whether or not there is room. */
+export function hold(limit: Limit, id: string, now: number): Limit {
+  return {
+    ...limit,
+    holds: [...(limit.holds ?? []).filter((other) => other.id !== id), { id, until: now + LONGEST_HOLD }],
+  };
 }
 
-function availableAt(
+export function heldSince(limit: Limit | undefined, id: string, now: number): number | undefined {
+  const until = limit?.holds?.find((held) => held.id === id)?.until ?? now;
+  return until > now ? until - LONGEST_HOLD : undefined;
+}
+
+/** When there will be room for `wanted` more. */
+export function availableAt(
   { fullAt = 0, spends = [] }: Limit,
   { count, per, sliding }: Rate,
   wanted: number,
@@ -83,10 +98,13 @@ function availableAt(
 
 /** Ends an order's hold, spending the share or giving it back. */
 export function settle(limit: Limit, rate: Rate, id: string, spent: boolean, now: number): Limit {
-  const released = { ...limit, holds: limit.holds?.filter((hold) => hold.id !== id) };
-  if (!spent) return released;
-  if (rate.sliding) return { ...released, spends: [...(limit.spends ?? []).filter((at) => at > now - rate.per), now] };
-  return { ...released, fullAt: Math.ceil(Math.max(limit.fullAt ?? 0, now) + rate.per / rate.count) };
+  const released = { ...limit, holds: limit.holds?.filter((held) => held.id !== id) };
+  return spent ? spend(released, rate, now) : released;
+}
+
+export function spend(limit: Limit, rate: Rate, now: number): Limit {
+  if (rate.sliding) return { ...limit, spends: [...(limit.spends ?? []).filter((at) => at > now - rate.per), now] };
+  return { ...limit, fullAt: Math.ceil(Math.max(limit.fullAt ?? 0, now) + rate.per / rate.count) };
 }
 
 /** Whether a wait is reason enough to go to the rule's next issuer. */

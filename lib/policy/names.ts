@@ -49,6 +49,11 @@ export function isWildcard(name: string): boolean {
   return name.startsWith('*.');
 }
 
+/** The name that is validated: a wildcard's parent, or the name itself. */
+export function hostOf(name: string): string {
+  return name.replace(/^\*\./, '');
+}
+
 /** Compares whole labels: evil-example.com is not within example.com. */
 export function isWithin(name: string, domain: string): boolean {
   return name === domain || name.endsWith(`.${domain}`);

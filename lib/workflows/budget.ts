@@ -1,11 +1,13 @@
 import { getDomain } from 'tldts';
 import { type Failure, isFailure } from '../failure.ts';
 import type { Limit } from '../issuance-records.ts';
-import { type Applicant, apply, isHolding, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
+import { type Applicant, apply, heldSince, hold, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
+import { hostOf } from '../policy/names.ts';
 import type { Services } from '../ports.ts';
 import type { Issuer, Key } from '../records.ts';
 import { directoryUrl } from '../settings.ts';
 import { DAY, HOUR } from '../time.ts';
+import { checkValidations } from './failed-validations.ts';
 import { changeLimit, Deferred, limitKey } from './limits.ts';
 
 export interface Application extends Applicant {
@@ -13,6 +15,8 @@ export interface Application extends Applicant {
   names: string[];
   /** When, by our own evidence, this CA last issued for exactly these names. */
   issuedAt: number | undefined;
+  /** When its lineage last asked a CA to sign. */
+  finalizedAt: number | undefined;
   /** The namespace's allowance, if its rule has one and the names are new to its lineage. */
   allowance?: { tenant: string; count: number };
 }
@@ -33,10 +37,12 @@ interface Scope {
   rate: Rate | undefined;
 }
 
+type Counted = Scope & { rate: Rate };
+
 /** Throws Deferred if the CA has told any worker to wait, at a scope that holds this order. */
 export async function openBudget(services: Services, application: Application): Promise<Budget> {
   const { store, clock } = services;
-  const { id, issuer } = application;
+  const { id, issuer, finalizedAt = 0 } = application;
   const scopes = scopesOf(application);
   const rows = await store.getMany(scopes.map(({ key }) => key));
   const stored = ({ key }: Scope): Limit | undefined => rows.find((row) => row.key.group === key.group)?.value;
@@ -53,9 +59,9 @@ export async function openBudget(services: Services, application: Application): 
     }
   }
 
-  const counted = scopes.filter((scope): scope is Scope & { rate: Rate } => scope.rate !== undefined && applies(scope));
-  // What an earlier attempt left held is this attempt's to settle.
-  const held = new Set<Scope>(counted.filter((scope) => isHolding(stored(scope), id, clock.now())));
+  const counted = scopes.filter((scope): scope is Counted => scope.rate !== undefined && applies(scope));
+  const inherited = new Map(counted.map((scope) => [scope, heldSince(stored(scope), id, clock.now())]));
+  const held = new Set<Counted>();
   let ordered = false;
   const close = async (isSpent: (scope: Scope) => boolean): Promise<void> => {
     for (const scope of counted.filter((each) => held.has(each) || isSpent(each))) {
@@ -66,18 +72,22 @@ export async function openBudget(services: Services, application: Application): 
     }
   };
 
-  // That attempt's order may have been counted, and a CA wants room for another even to hand that same order back.
-  for (const scope of counted.filter((each) => each.kind === 'account' && held.has(each))) {
-    await changeLimit(services, scope.key, (limit) => settle(limit, scope.rate, id, true, clock.now()));
-    held.delete(scope);
-  }
-
   return {
     async reserve({ inWindow, resuming }) {
-      if (inWindow) return;
-      for (const scope of counted.filter(({ kind }) => !resuming || kind !== 'account')) {
+      if (!inWindow && !resuming) await checkValidations(services, issuer, application.names);
+      for (const scope of counted) {
+        // A share belongs to one order. The CA may have counted the one that an earlier attempt left behind.
+        const since = inherited.get(scope);
+        inherited.delete(scope);
+        const spent = since !== undefined && (scope.kind === 'account' || (!resuming && finalizedAt >= since));
+        if (spent || held.delete(scope) || (since !== undefined && !resuming)) {
+          await changeLimit(services, scope.key, (limit) => settle(limit, scope.rate, id, spent, clock.now()));
+        }
+        if (scope.kind === 'account' && (resuming || inWindow)) continue;
         let until: number | undefined;
         await changeLimit(services, scope.key, (limit) => {
+          // ARI spares an order the CA's check, but its certificate is counted like any other.
+          if (inWindow) return hold(limit, id, clock.now());
           const answer = apply(limit, scope.rate, application, clock.now());
           until = answer.until;
           return answer.limit;
@@ -85,7 +95,7 @@ export async function openBudget(services: Services, application: Application): 
         if (until) throw deferral(scope, issuer, until);
         held.add(scope);
       }
-      ordered = !resuming;
+      ordered = !resuming && !inWindow;
     },
 
     async issued() {
@@ -125,7 +135,7 @@ function scopesOf({ issuer: { settings, accountUrl }, names, allowance }: Applic
     rate,
     key: limitKey(kind, kind === 'tenant' ? '' : ca, subject),
   });
-  const hosts = names.map((name) => name.replace(/^\*\./, ''));
+  const hosts = names.map(hostOf);
   const domains = new Set(hosts.map((host) => getDomain(host, { allowPrivateDomains: true }) ?? host));
   return [
     scope('names', names.join(), rateOf(settings, 'certificatesPerNameSet')),

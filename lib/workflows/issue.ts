@@ -116,7 +116,7 @@ async function obtain(
 function applicationOf({ services, need, lineage, issuer }: Issuing): Application {
   const { key, target, decision } = need;
   const { names, maxNewPerWeek: count } = decision.wanted;
-  const { current, setback } = lineage.row.value;
+  const { current, setback, finalizedAt } = lineage.row.value;
   // A lineage is for one set of names, so they are new to it until it has a certificate.
   const isNew = !current;
   return {
@@ -125,6 +125,7 @@ function applicationOf({ services, need, lineage, issuer }: Issuing): Applicatio
     deadline: (setback?.attempts ?? 0) >= 3 ? Number.MAX_SAFE_INTEGER : placeInLine(target, services.clock.now()),
     issuer,
     names,
+    finalizedAt,
     issuedAt: lastIssuedAt(lineage.row.value, target, issuer, names),
     allowance: count !== undefined && isNew ? { tenant: `${key.group}/${target.namespace}`, count } : undefined,
   };

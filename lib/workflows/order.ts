@@ -5,6 +5,7 @@ import { canResume, isAbandoned } from '../policy/issuance.ts';
 import type { AcmeOrder, CertificateAuthority, Services } from '../ports.ts';
 import type { Issuer, Step, Wanted } from '../records.ts';
 import { MINUTE } from '../time.ts';
+import { countFailedValidations } from './failed-validations.ts';
 import type { Lease } from './lease.ts';
 import { openKey, sealKey } from './pairs.ts';
 import { pacer } from './poll.ts';
@@ -34,7 +35,11 @@ export async function runOrder(run: OrderRun): Promise<PairBytes> {
   if (order.status === 'pending') order = await validate(run, order);
   if (order.status === 'ready') {
     await run.reach('finalize');
-    await run.lineage.save((value) => ({ ...value, order: value.order && { ...value.order, finalizing: true } }));
+    await run.lineage.save((value) => ({
+      ...value,
+      order: value.order && { ...value.order, finalizing: true },
+      finalizedAt: run.services.clock.now(),
+    }));
     order = await finalize(run, order, key);
   }
   order = await waitWhile(run, order, 'processing');
@@ -50,6 +55,8 @@ async function resume(run: OrderRun): Promise<Placed | undefined> {
   const order = await ca.getOrder(stored.url, signal).catch((error: unknown) => {
     if (!abandoned) throw error;
   });
+  // The worker that placed it did not live to count the failure.
+  if (order?.status === 'invalid' && !abandoned) await countFailedValidations(services, issuer, stored.names);
   if (!order || (abandoned ? order.status !== 'valid' : order.status === 'invalid')) return undefined;
   // The attempt that failed gave its shares back, and others may have taken them.
   if (order.status === 'pending' || order.status === 'ready') await reserve(true, true);
@@ -92,7 +99,7 @@ async function validate(run: OrderRun, order: AcmeOrder): Promise<AcmeOrder> {
   const challenges = authorizations
     .filter(({ status }) => status === 'pending')
     .map(({ name, challenge }) => {
-      // The CA's word alone must not make us publishProof a proof for a name that nobody was granted.
+      // The CA's word alone must not make us publish a proof for a name that nobody was granted.
       const asked = wanted.names.some((wantedName) => proofName(wantedName) === proofName(name));
       if (!asked) throw new Failure('CaRefused', `The CA wants proof of ${name}, which is not in the order.`);
       if (!challenge) throw new Failure('NoSolver', `The CA offers no dns-01 challenge for ${name}.`);
@@ -143,11 +150,18 @@ async function waitWhile(
   return latest;
 }
 
-async function explain({ ca, signal }: OrderRun, order: AcmeOrder): Promise<Failure> {
+/** Says why an order came to nothing. One that failed validation is counted against its names, once. */
+async function explain({ services, lineage, issuer, ca, signal }: OrderRun, order: AcmeOrder): Promise<Failure> {
   const authorizations = await inParallel(order.authorizations, (url) => ca.getAuthorization(url, signal));
   const failed = authorizations.find(({ problem }) => problem);
-  if (failed) return new Failure('ValidationFailed', `The CA could not validate ${failed.name}: ${failed.problem}`);
-  return new Failure('CaRefused', `The CA's order is ${order.status}: ${order.problem ?? 'it gave no reason'}`);
+  if (!failed) {
+    return new Failure('CaRefused', `The CA's order is ${order.status}: ${order.problem ?? 'it gave no reason'}`);
+  }
+  // Those that are still pending may fail yet.
+  const unproven = authorizations.filter(({ status }) => status !== 'valid').map(({ name }) => name);
+  await countFailedValidations(services, issuer, unproven);
+  await lineage.save((value) => ({ ...value, order: undefined }));
+  return new Failure('ValidationFailed', `The CA could not validate ${failed.name}: ${failed.problem}`);
 }
 
 /** Lets all finish before it throws the first error, so that no record is still being made when the clean-up starts. */

@@ -62,6 +62,23 @@ describe('a simulated fleet', () => {
     expect(failures(await simulate(small({ newcomers: { oneDomain: 55 } }), 1, failFirstDownloads))).toEqual([]);
   });
 
+  it('stays under the limit on failed validations when several Secrets want one failing name (P3)', async () => {
+    const report = await simulate(small({ newcomers: { oneNameSet: 5 } }), 1, hideTxtFromCa());
+    expect(new Set(report.violations.map(({ check }) => check))).toEqual(new Set(['unserved']));
+    expect(report.peaks.validations).toBe(3);
+  });
+
+  it('counts a certificate whose order was lost, and not as part of the order that follows it', async () => {
+    const lost = new Set();
+    const loseTwoOrders = driving('authority', (ca) => ({
+      download: (order, signal) => (lost.size < 2 && lost.add(order.url) ? interrupted() : ca.download(order, signal)),
+      getOrder: async (url, signal) => (lost.has(url) ? undefined : ca.getOrder(url, signal)),
+    }));
+    const report = await simulate(small({ days: 2, newcomers: { oneNameSet: 7 } }), 1, loseTwoOrders);
+    expect(report.violations.filter(({ check }) => check === 'limit hit')).toEqual([]);
+    expect(report.peaks.names).toBe(5);
+  });
+
   it('fetches a certificate that was signed days ago, and orders no other (P6)', async () => {
     const failDownloads = driving('authority', (ca, clock) => ({
       download: (...call) => (clock.now() < START + 2 * DAY ? interrupted() : ca.download(...call)),
@@ -73,7 +90,6 @@ describe('a simulated fleet', () => {
 describe('the checks', () => {
   const forgetLimits = storing('limit', ({ timers }) => ({ timers }));
   const neverWake = storing('target', (target) => ({ ...target, timers: {} }));
-  const noBackoff = (record) => ({ ...record, setback: record.setback && { ...record.setback, nextAttemptAt: 0 } });
 
   it.each([
     {
@@ -107,9 +123,9 @@ describe('the checks', () => {
       caught: 'limit hit: too many certificates for this exact set',
     },
     {
-      broken: 'a failed validation brings no backoff',
-      scenario: small({ newcomers: { manyDomains: 1 } }),
-      tamper: together(storing('target', noBackoff), storing('lineage', noBackoff), hideTxtFromCa()),
+      broken: 'failed validations are not counted',
+      scenario: small({ newcomers: { oneNameSet: 3 } }),
+      tamper: together(forgetLimits, hideTxtFromCa()),
       caught: 'limit hit: too many failed authorizations',
     },
     {
