@@ -58,6 +58,8 @@ async function resume(run: OrderRun): Promise<Placed | undefined> {
   // The worker that placed it did not live to count the failure.
   if (order?.status === 'invalid' && !abandoned) await countFailedValidations(services, issuer, stored.names);
   if (!order || (abandoned ? order.status !== 'valid' : order.status === 'invalid')) return undefined;
+  // The CA gave the same order to another Secret with these names, which finalized it with a key of its own.
+  if (!stored.finalizing && (order.status === 'processing' || order.status === 'valid')) return undefined;
   // The attempt that failed gave its shares back, and others may have taken them.
   if (order.status === 'pending' || order.status === 'ready') await reserve(true, true);
   return { order, key: await openKey(services, stored.key) };
