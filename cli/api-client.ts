@@ -1,5 +1,5 @@
-import { urlFault } from '../lib/api/fields.ts';
 import { messageOf } from '../lib/failure.ts';
+import { urlFault } from '../lib/fields.ts';
 import { parseJson } from '../lib/http.ts';
 import { SECOND } from '../lib/time.ts';
 

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { stringify } from 'yaml';
-import { Name, Namespace } from '../lib/api/fields.ts';
 import type { ClusterView } from '../lib/api/settings-views.ts';
 import { messageOf } from '../lib/failure.ts';
+import { Name, Namespace } from '../lib/fields.ts';
 import { callApi } from './api-client.ts';
 import { awaitToken, deleteAll, ensure, isInUse, labelOf, madeFor } from './cluster-objects.ts';
 import { type AddOptions, type Settings, settingsFor } from './cluster-request.ts';

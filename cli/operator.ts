@@ -1,7 +1,7 @@
 import type { Agent, RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { urlFault } from '../lib/api/fields.ts';
 import { messageOf, scrub } from '../lib/failure.ts';
+import { urlFault } from '../lib/fields.ts';
 import { exchange, parseJson } from '../lib/http.ts';
 import { SECOND } from '../lib/time.ts';
 import { runPlugin } from './exec-plugin.ts';

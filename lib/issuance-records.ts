@@ -30,6 +30,12 @@ export interface Proof {
   trouble?: string;
 }
 
+/** What the responder answers for one http-01 challenge, and until when. */
+export interface Token {
+  keyAuthorization: string;
+  until: number;
+}
+
 /** One certificate through its successive renewals. */
 export interface Lineage extends Work<'spread' | 'tidy' | 'discard'> {
   current?: { leaf: Leaf; issuer: string; accountUrl: string; obtainedAt: number };

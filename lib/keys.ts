@@ -22,5 +22,6 @@ export const keys = {
   pair: (lineageId: string, name: string): Key<'pair'> => ({ kind: 'pair', group: lineageId, name }),
   history: ({ group, name }: Key<'target'>): Key<'history'> => ({ kind: 'history', group, name }),
   limit: (id: string): Key<'limit'> => ({ kind: 'limit', group: id, name: '-' }),
+  token: (token: string): Key<'token'> => ({ kind: 'token', group: token, name: '-' }),
   lock: (id: string): Key<'lock'> => ({ kind: 'lock', group: id, name: '-' }),
 };

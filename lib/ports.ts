@@ -3,10 +3,11 @@
 import type { FleetEvent } from './events.ts';
 import type { PairBytes } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
+import type { CaaRecord } from './policy/caa.ts';
 import type { Permission } from './policy/rules.ts';
 import type { Reference, Secret, SecretVersion } from './policy/sighting.ts';
 import type { Advice, Key, Kind, Records, SecretName, Use, WorkKind } from './records.ts';
-import type { Connection, IssuerSettings, Solver } from './settings.ts';
+import type { Connection, DnsSolver, IssuerSettings } from './settings.ts';
 
 export interface Row<K extends Kind> {
   key: Key<K>;
@@ -167,19 +168,27 @@ export interface DnsProvider {
   removeTxt(name: string, value: string, signal: AbortSignal): Promise<void>;
 }
 
+/** Sees DNS as a CA does, with no cache of records. A CNAME chain with no end fails with DelegationBroken. */
 export interface DnsLookup {
-  /** The addresses of the servers that a CA would ask about this name. */
+  /** Where the name's CNAME records lead, or the name itself if it has none. */
+  canonicalName(name: string, signal: AbortSignal): Promise<string>;
+  /** The addresses of all the servers that a CA might ask about this name. */
   authoritiesOf(name: string, signal: AbortSignal): Promise<string[]>;
-  /** Asks that one server, with no cache in between. */
+  /** Asks that one server. */
   txt(name: string, server: string, signal: AbortSignal): Promise<string[]>;
+  /** Those of this name alone, or of where its CNAME records lead. */
+  caa(name: string, signal: AbortSignal): Promise<CaaRecord[]>;
+  /** IPv4 if it has any, and otherwise IPv6. */
+  addresses(host: string, signal: AbortSignal): Promise<string[]>;
 }
 
 /** Makes clients from opened credentials. A client keeps its connections alive, so it is worth keeping. */
 export interface Drivers {
   cluster(connection: Connection<string>): Promise<ClusterClient>;
   authority(account: AccountSettings): Promise<CertificateAuthority>;
-  dnsProvider(solver: Solver<string>): Promise<DnsProvider>;
-  dnsLookup(): Promise<DnsLookup>;
+  dnsProvider(solver: DnsSolver<string>): Promise<DnsProvider>;
+  /** With `nameservers`, every look-up goes to them alone. */
+  dnsLookup(nameservers: string[] | undefined): Promise<DnsLookup>;
 }
 
 export interface Clock {

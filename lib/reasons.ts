@@ -21,6 +21,11 @@ export const FAILURE_FIXES = {
   DnsProviderRefused: "Apply the issuer with the solver's present credential, and check that it may update the zone.",
   DnsUnreachable: "Check the DNS server's address, and that certfleet can reach it over TCP.",
   DnsNotPropagated: "Check zone transfers to the server named, or set the issuer's nameservers.",
+  DelegationBroken: 'Correct the CNAME records that the message names.',
+  CaaForbids: 'Add a CAA record for this CA beside the one that the message names, or change issuer.',
+  ChallengeUnreachable: "Have the host's port 80 send /.well-known/acme-challenge/ to certfleet's responder.",
+  RouteRefused:
+    'Let certfleet create and delete the route that the message names, in RBAC and in any admission policy.',
   RivalWriter: 'Take tls.crt and tls.key out of what the field manager named in the message applies.',
   ReissueLoop: "Find what keeps changing the Secret's names or key kind. A manual renewal skips the wait.",
   SealBroken: 'Restore the sealing key, or access to it. If it is lost, apply the credentials again.',

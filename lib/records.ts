@@ -1,6 +1,6 @@
 // What is stored. docs/architecture.md says how the records relate.
 import type { FleetEvent } from './events.ts';
-import type { Alias, Limit, Lineage, Member, Pair } from './issuance-records.ts';
+import type { Alias, Limit, Lineage, Member, Pair, Token } from './issuance-records.ts';
 import type { Contents } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
 import type { FailureCode } from './reasons.ts';
@@ -17,6 +17,7 @@ export interface Records {
   pair: Pair;
   lock: Work<never>;
   limit: Limit;
+  token: Token;
   history: { entries: HistoryEntry[] };
   brake: { paused: boolean } & Change;
   pulse: { tickedAt: number };

@@ -43,17 +43,50 @@ export interface ClusterSettings<C = Credential> {
   rules: Rule[];
 }
 
-export interface Rfc2136Solver<C = Credential> {
-  type: 'rfc2136';
+/** The names that a solver's credential may have. It has one at most. */
+export const SOLVER_CREDENTIALS = ['keySecret', 'apiToken', 'token'] as const;
+export type CredentialField = (typeof SOLVER_CREDENTIALS)[number];
+
+/** What every solver may have. The rest of a DNS provider's settings are its own business. */
+export interface DnsSolver<C = Credential> extends Partial<Record<CredentialField, C>> {
+  type: string;
   name: string;
   zones: string[];
-  server: string;
-  keyName: string;
-  keyAlgorithm: 'hmac-sha256' | 'hmac-sha384' | 'hmac-sha512';
-  keySecret: C;
+  server?: string;
+  url?: string;
+  caBundle?: string;
 }
 
-export type Solver<C = Credential> = Rfc2136Solver<C>;
+export interface IngressRouting {
+  className?: string;
+  annotations?: Record<string, string>;
+  serviceAnnotations?: Record<string, string>;
+  /** Takes the place of the ExternalName Service. */
+  backend?: { name: string; port: string | number };
+}
+
+export interface GatewayRouting {
+  parentRefs?: { name: string; namespace?: string; sectionName?: string }[];
+}
+
+/** With neither `ingress` nor `httpRoute`, a standing redirect is to bring the CA to the responder. */
+export interface Http01Solver<C = Credential> extends DnsSolver<C> {
+  type: 'http01';
+  checkPort: number;
+  responder?: string;
+  ingress?: IngressRouting;
+  httpRoute?: GatewayRouting;
+}
+
+export type Solver<C = Credential> = DnsSolver<C> | Http01Solver<C>;
+
+export function isHttp01<C>(solver: Solver<C>): solver is Http01Solver<C> {
+  return solver.type === 'http01';
+}
+
+export function credentialField(solver: Solver<unknown>): CredentialField | undefined {
+  return SOLVER_CREDENTIALS.find((field) => field in solver);
+}
 
 export type Limits = Partial<
   Record<

@@ -9,7 +9,8 @@ export function createDrivers(installation: string): Drivers {
       return createClusterClient((await import('../../lib/aws/eks.ts')).eksAccess(connection, installation));
     },
     authority: async (account) => (await import('../../lib/acme/authority.ts')).createAuthority(account),
-    dnsProvider: async (solver) => (await import('../../lib/dns/providers.ts')).createDnsProvider(solver),
-    dnsLookup: async () => (await import('../../lib/dns/lookup.ts')).createDnsLookup(),
+    dnsProvider: async (solver) =>
+      (await import('../../lib/providers/list.ts')).createDnsProvider(solver, { installation }),
+    dnsLookup: async (nameservers) => (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers),
   };
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Duration, HostOrWildcard, Name, Namespace, SecretName } from '../fields.ts';
 import { keys } from '../keys.ts';
 import { covers, isWithin, normalizeNames } from '../policy/names.ts';
 import { isExpiring, isOverdue } from '../policy/status.ts';
@@ -12,7 +13,6 @@ import {
   renewCertificate,
 } from '../workflows/certificates.ts';
 import { certificateView, historyView, namesOf } from './certificate-views.ts';
-import { Duration, HostOrWildcard, Name, Namespace, SecretName } from './fields.ts';
 import { paging, route } from './route.ts';
 
 const path = '/v1/clusters/{cluster}/certificates/{namespace}/{secret}';

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Name } from '../fields.ts';
 import type { Services } from '../ports.ts';
 import type { Cluster } from '../records.ts';
 import { brakeCluster } from '../workflows/brake.ts';
@@ -7,7 +8,6 @@ import { scanSoon } from '../workflows/dispatch.ts';
 import { type ClusterHealth, healthOf } from '../workflows/health.ts';
 import { previewCluster } from '../workflows/preview.ts';
 import { previewView } from './certificate-views.ts';
-import { Name } from './fields.ts';
 import { pageOf, paging, type Reply, route, withRevision } from './route.ts';
 import { ClusterBody } from './schemas.ts';
 import { clusterView } from './settings-views.ts';

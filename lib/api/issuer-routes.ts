@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { Name } from '../fields.ts';
 import { keys } from '../keys.ts';
 import { deleteIssuer, putIssuer } from '../workflows/issuers.ts';
 import { notFound } from '../workflows/refusal.ts';
-import { Name } from './fields.ts';
 import { pageOf, paging, route, withRevision } from './route.ts';
 import { IssuerBody } from './schemas.ts';
 import { issuerView } from './settings-views.ts';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { scrub } from '../failure.ts';
+import { Name } from '../fields.ts';
 import type { Services, Store } from '../ports.ts';
 import type { Records } from '../records.ts';
 import { type Caller, type Fault, refuseFields } from '../workflows/refusal.ts';
-import { Name } from './fields.ts';
 
 export interface Reply {
   status: number;

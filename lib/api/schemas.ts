@@ -1,8 +1,4 @@
 import { z } from 'zod';
-import { readContents } from '../pki/contents.ts';
-import { kindOf, readKey } from '../pki/private-keys.ts';
-import { KNOWN_DIRECTORIES } from '../settings.ts';
-import { DAY, parseDuration, SECOND } from '../time.ts';
 import {
   Base64,
   Certificates,
@@ -18,7 +14,12 @@ import {
   Token,
   url,
   urlFault,
-} from './fields.ts';
+} from '../fields.ts';
+import { readContents } from '../pki/contents.ts';
+import { kindOf, readKey } from '../pki/private-keys.ts';
+import { KNOWN_DIRECTORIES } from '../settings.ts';
+import { DAY, parseDuration, SECOND } from '../time.ts';
+import { SolverBody } from './solver-schemas.ts';
 
 const DIRECTORY_NAMES = Object.keys(KNOWN_DIRECTORIES);
 
@@ -31,23 +32,6 @@ const Rate = z
     ),
   })
   .optional();
-
-const Rfc2136 = z.strictObject({
-  type: z.literal('rfc2136'),
-  name: z.string().min(1).max(253).optional(),
-  zones: z.array(Domain).min(1).max(200),
-  server: HostAndPort,
-  keyName: z
-    .string()
-    .max(253)
-    .regex(/^[\w-]{1,63}(?:\.[\w-]{1,63})*\.?$/, 'Must be a DNS name, such as "acme.".'),
-  keyAlgorithm: z.enum(['hmac-sha256', 'hmac-sha384', 'hmac-sha512']).default('hmac-sha256'),
-  keySecret: Base64.optional(),
-});
-
-const Solver = z
-  .discriminatedUnion('type', [Rfc2136])
-  .transform((solver) => ({ ...solver, name: solver.name ?? String(solver.zones[0]) }));
 
 export const IssuerBody = z.strictObject({
   directory: url((text) => {
@@ -75,7 +59,7 @@ export const IssuerBody = z.strictObject({
     })
     .optional(),
   solvers: z
-    .array(Solver)
+    .array(SolverBody)
     .min(1)
     .max(50)
     .refine(

@@ -2,7 +2,9 @@ import type { Change, Issuer } from '../records.ts';
 import {
   type ClusterSettings,
   type Credential,
+  credentialField,
   credentialOf,
+  type Solver,
   type IssuerSettings,
   withCredential,
 } from '../settings.ts';
@@ -44,7 +46,7 @@ export function issuerView(issuer: Issuer): IssuerView {
     accountUrl,
     accountKey: conceal(accountKey),
     eab: eab && { ...eab, hmacKey: conceal(eab.hmacKey) },
-    solvers: solvers.map((solver) => ({ ...solver, keySecret: conceal(solver.keySecret) })),
+    solvers: solvers.map(solverView),
   };
 }
 
@@ -60,6 +62,12 @@ export function scanView({ scan }: ClusterHealth): ScanView | null {
   if (!scan?.last) return null;
   const { at, complete, listed, error, warnings = [] } = scan.last;
   return { at: timestamp(at), complete, listed, error: error ? explain(error) : null, warnings };
+}
+
+function solverView(solver: Solver): Solver<CredentialView> {
+  const field = credentialField(solver);
+  const shown = field && { [field]: conceal(solver[field] as Credential) };
+  return { ...solver, ...shown } as Solver<CredentialView>;
 }
 
 function stamp({ name, revision, changedAt, changedBy }: Change & Pick<Stamp, 'name' | 'revision'>): Stamp {

@@ -1,56 +1,63 @@
-import { randomInt } from 'node:crypto';
-import { Resolver } from 'node:dns/promises';
-import { type DecodedPacket, decode, encode, RECURSION_DESIRED } from 'dns-packet';
-import { Failure, messageOf } from '../failure.ts';
+import type { Answer, RecordType } from 'dns-packet';
+import { Failure } from '../failure.ts';
 import type { DnsLookup } from '../ports.ts';
-import { exchangeDns } from './transport.ts';
+import { type Ask, askAny, followReferrals, resolvedRoots, type Roots } from './delegations.ts';
 
-/** `resolver` only finds a zone's servers. TXT values never come from it: it may cache, or see a private zone. */
-export function createDnsLookup(resolver = new Resolver({ timeout: 2000, tries: 2 })): DnsLookup {
-  async function resolve(name: string, type: 'NS' | 'A'): Promise<string[]> {
-    try {
-      return await (type === 'NS' ? resolver.resolveNs(name) : resolver.resolve4(name));
-    } catch (error) {
-      if (['ENODATA', 'ENOTFOUND'].includes(String((error as NodeJS.ErrnoException).code))) return [];
-      throw new Failure('DnsUnreachable', `Could not look up the ${type} records of ${name}: ${messageOf(error)}`);
+const MOST_ALIASES = 8;
+
+/** Asks `nameservers` alone if there are any, and otherwise each name's own servers. */
+export function createDnsLookup(nameservers?: string[], roots?: Roots): DnsLookup {
+  const ask: Ask = nameservers
+    ? async (name, type, signal) => ({ servers: nameservers, reply: await askAny(nameservers, name, type, signal) })
+    : followReferrals(roots ?? resolvedRoots());
+
+  /** Follows CNAMEs. A server adds what it knows of an alias's target, but only the target's own are believed. */
+  async function resolve(
+    start: string,
+    type: RecordType,
+    signal: AbortSignal,
+  ): Promise<{ name: string; records: Answer[] }> {
+    const chain = [start];
+    for (let name = start; ;) {
+      const records = at(name, (await ask(name, type, signal)).reply.answers);
+      const [next] = records.flatMap((record) => (record.type === 'CNAME' ? record.data : []));
+      if (next === undefined) return { name, records };
+      name = next.toLowerCase();
+      const fault = chain.includes(name) ? 'go round in a loop' : chain.length > MOST_ALIASES && 'are too many';
+      chain.push(name);
+      if (fault) throw new Failure('DelegationBroken', `The CNAME records ${fault}: ${chain.join(' → ')}.`);
     }
   }
 
   return {
-    async authoritiesOf(name, signal) {
-      for (let zone = name; zone.includes('.'); zone = zone.slice(zone.indexOf('.') + 1)) {
-        signal.throwIfAborted();
-        const hosts = await resolve(zone, 'NS');
-        // IPv4 alone, since Lambda has no IPv6 route by default.
-        const addresses = (await Promise.all(hosts.map((host) => resolve(host, 'A')))).flat();
-        if (addresses.length > 0) return [...new Set(addresses)];
-      }
-      throw new Failure('DnsUnreachable', `No zone above ${name} has a name server with an IPv4 address.`);
-    },
+    canonicalName: async (name, signal) => (await resolve(name, 'CNAME', signal)).name,
+    authoritiesOf: async (name, signal) => nameservers ?? (await ask(name, 'SOA', signal)).servers,
 
     async txt(name, server, signal) {
-      const { answers = [] } = await query(server, name, 'TXT', signal);
-      return answers.flatMap((answer) => (answer.type === 'TXT' ? [[answer.data].flat().join('')] : []));
+      const { answers } = await askAny([server], name, 'TXT', signal);
+      return at(name, answers).flatMap((record) => (record.type === 'TXT' ? [[record.data].flat().join('')] : []));
+    },
+
+    async caa(name, signal) {
+      const { records } = await resolve(name, 'CAA', signal);
+      return records.flatMap((record) => {
+        if (record.type !== 'CAA') return [];
+        const { issuerCritical: critical = false, tag, value } = record.data;
+        return { critical, tag, value };
+      });
+    },
+
+    async addresses(host, signal) {
+      for (const type of ['A', 'AAAA'] as const) {
+        const { records } = await resolve(host, type, signal);
+        const found = records.flatMap((record) => (record.type === 'A' || record.type === 'AAAA' ? record.data : []));
+        if (found.length > 0) return found;
+      }
+      return [];
     },
   };
 }
 
-export async function query(
-  server: string,
-  name: string,
-  type: 'TXT' | 'SOA',
-  signal: AbortSignal,
-): Promise<DecodedPacket> {
-  const message = encode({
-    type: 'query',
-    id: randomInt(2 ** 16),
-    flags: RECURSION_DESIRED,
-    questions: [{ name, type }],
-  });
-  const reply = await exchangeDns(server, message, signal);
-  try {
-    return decode(reply);
-  } catch (error) {
-    throw new Failure('DnsUnreachable', `DNS server ${server} sent a malformed reply: ${messageOf(error)}`);
-  }
+function at(name: string, records: Answer[] = []): Answer[] {
+  return records.filter((record) => record.name.toLowerCase() === name);
 }

@@ -1,7 +1,15 @@
 import { withDeadline } from '../deadline.ts';
 import { Failure } from '../failure.ts';
-import type { CertificateAuthority, ClusterClient, DnsProvider, Services } from '../ports.ts';
-import { type Connection, credentialOf, type IssuerSettings, type Solver, withCredential } from '../settings.ts';
+import type { CertificateAuthority, ClusterClient, DnsLookup, DnsProvider, Services } from '../ports.ts';
+import {
+  type Connection,
+  credentialField,
+  credentialOf,
+  type DnsSolver,
+  type IssuerSettings,
+  type Solver,
+  withCredential,
+} from '../settings.ts';
 import { SECOND } from '../time.ts';
 import { accountBinding, clusterBinding, solverBinding } from './credentials.ts';
 
@@ -39,9 +47,16 @@ export function authority(
 
 export function dnsProvider(services: Services, solver: Solver): Promise<DnsProvider> {
   return reuse(services, solver, async () => {
-    const keySecret = await services.sealer.open(solver.keySecret.sealed, solverBinding(solver));
-    return services.drivers.dnsProvider({ ...solver, keySecret });
+    const field = credentialField(solver);
+    const opened = field && {
+      [field]: await services.sealer.open(String(solver[field]?.sealed), solverBinding(solver)),
+    };
+    return services.drivers.dnsProvider({ ...solver, ...opened } as DnsSolver<string>);
   });
+}
+
+export function dnsLookup(services: Services, { nameservers }: IssuerSettings): Promise<DnsLookup> {
+  return reuse(services, { nameservers }, () => services.drivers.dnsLookup(nameservers));
 }
 
 /** Each may hold open sockets, and Lambda allows 1,024 descriptors. */

@@ -13,8 +13,9 @@ export function accountBinding(directory: string): Binding {
   return { kind: 'issuer-credential', subject: `acme ${directory}` };
 }
 
-export function solverBinding({ type, server }: Pick<Solver, 'type' | 'server'>): Binding {
-  return { kind: 'issuer-credential', subject: `${type} ${server}` };
+export function solverBinding({ type, server, url, caBundle }: Solver<unknown>): Binding {
+  const trust = caBundle && sha256(caBundle.trim()).slice(0, 16);
+  return { kind: 'issuer-credential', subject: [type, server, url, trust].filter(Boolean).join(' ') };
 }
 
 /**

@@ -3,7 +3,7 @@ import { Failure, isFailure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Issuer } from '../records.ts';
-import type { Credential, IssuerSettings, Solver } from '../settings.ts';
+import { type Credential, credentialField, isHttp01, type IssuerSettings, type Solver } from '../settings.ts';
 import { SECOND } from '../time.ts';
 import { authority, dnsProvider } from './clients.ts';
 import { accountBinding, settle, solverBinding } from './credentials.ts';
@@ -23,7 +23,7 @@ type Omittable<T, Field extends keyof T> = Omit<T, Field> & Partial<Pick<T, Fiel
 
 export type IssuerRequest = Omittable<Omit<IssuerSettings<string>, 'eab' | 'solvers'>, 'accountKey'> & {
   eab?: { keyId: string; hmacKey?: string };
-  solvers: Omittable<Solver<string>, 'keySecret'>[];
+  solvers: Solver<string | undefined>[];
 };
 
 export function putIssuer(
@@ -94,11 +94,13 @@ async function sealCredentials(
   if (request.eab && !hmacKey) throw missingCredential('eab.hmacKey');
 
   const solvers = request.solvers.map(async (solver, index): Promise<Solver> => {
-    const old = stored?.solvers.find(({ name }) => name === solver.name);
-    const kept = old && { credential: old.keySecret, binding: solverBinding(old) };
-    const keySecret = await settle(sealer, solverBinding(solver), solver.keySecret, kept);
-    if (!keySecret) throw missingCredential(`solvers[${index}].keySecret`);
-    return { ...solver, keySecret };
+    const old = stored?.solvers.find(({ name, type }) => name === solver.name && type === solver.type);
+    const field = credentialField(solver) ?? (old && credentialField(old));
+    if (!field) return solver as Solver;
+    const kept = old?.[field] && { credential: old[field], binding: solverBinding(old) };
+    const credential = await settle(sealer, solverBinding(solver), solver[field], kept);
+    if (!credential) throw missingCredential(`solvers[${index}].${field}`);
+    return { ...solver, [field]: credential } as Solver;
   });
   const eab = keyId && hmacKey ? { keyId, hmacKey } : undefined;
   return { ...request, accountKey, eab, solvers: await Promise.all(solvers) };
@@ -111,7 +113,7 @@ async function trySolvers(
   signal: AbortSignal,
 ): Promise<void> {
   const trials = settings.solvers.map(async (solver, index) => {
-    if (stored?.solvers.some((old) => isSame(old, solver))) return;
+    if (isHttp01(solver) || stored?.solvers.some((old) => isSame(old, solver))) return;
     await (await dnsProvider(services, solver)).check(signal).catch(blame(`solvers[${index}]`));
   });
   await Promise.all(trials);

@@ -7,7 +7,7 @@ import type { Row, Services } from '../ports.ts';
 import type { Issuer } from '../records.ts';
 import type { Solver } from '../settings.ts';
 import { MINUTE, SECOND } from '../time.ts';
-import { dnsProvider } from './clients.ts';
+import { dnsLookup, dnsProvider } from './clients.ts';
 import { pacer } from './poll.ts';
 import { update } from './rows.ts';
 
@@ -32,9 +32,9 @@ export async function publishProof(
   signal: AbortSignal,
 ): Promise<void> {
   await (await dnsProvider(services, solverFor(issuer, name))).addTxt(name, value, signal);
-  const lookup = await services.drivers.dnsLookup();
+  const lookup = await dnsLookup(services, issuer.settings);
   const wait = pacer(services.clock, PROPAGATION_PATIENCE, signal);
-  for (const server of issuer.settings.nameservers ?? (await lookup.authoritiesOf(name, signal))) {
+  for (const server of await lookup.authoritiesOf(name, signal)) {
     for (;;) {
       const answer = await lookup.txt(name, server, signal).catch((error: unknown) => {
         if (isFailure(error, 'DnsUnreachable')) return error;

@@ -2,6 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { Resolver } from 'node:dns/promises';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Answer } from 'dns-packet';
+import { type Change, updateZone } from '../../lib/dns/update.ts';
 import { type Child, freePort, start } from './processes.ts';
 import type { Program } from './programs.ts';
 
@@ -12,6 +14,8 @@ export interface Knot {
   /** The settings of a solver that the server accepts at present. */
   solver(): Record<string, unknown>;
   txt(name: string): Promise<string[]>;
+  /** Adds or removes one record, as the zone's owner would. */
+  change(action: Change['action'], record: Answer): Promise<void>;
   /** From now on the server accepts only a new TSIG key. */
   replaceKey(): Promise<void>;
   stop(): Promise<unknown>;
@@ -57,6 +61,10 @@ export async function startKnot(program: Program, parent: string): Promise<Knot>
         if (['ENOTFOUND', 'ENODATA'].includes(String((error as NodeJS.ErrnoException).code))) return [];
         throw error;
       }
+    },
+    change(action, record) {
+      const key = { name: 'acme.', algorithm: 'hmac-sha256', secret: Buffer.from(keySecret, 'base64') };
+      return updateZone({ server: address, zone: ZONE, key }, { action, record }, new AbortController().signal);
     },
     async replaceKey() {
       await child.stop('SIGTERM');

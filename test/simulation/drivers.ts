@@ -55,6 +55,9 @@ export function createDrivers(world: World, call: Call, finalized: Finalized): D
       removeTxt: (name, value, signal) => dns(signal, () => void txt.delete(`${name} ${value}`)),
     }),
     dnsLookup: async () => ({
+      canonicalName: (name, signal) => dns(signal, () => name),
+      caa: async () => [],
+      addresses: async () => [],
       authoritiesOf: (_name, signal) => dns(signal, () => ['dns.test']),
       txt: (name, _server, signal) =>
         dns(signal, () =>

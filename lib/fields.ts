@@ -1,9 +1,9 @@
 // The kinds of value that requests are made of. No message here quotes a value, since it may be a credential.
 import { z } from 'zod';
-import { readChain } from '../pki/chains.ts';
-import { readKey } from '../pki/private-keys.ts';
-import { normalizeName } from '../policy/names.ts';
-import { parseDuration } from '../time.ts';
+import { readChain } from './pki/chains.ts';
+import { readKey } from './pki/private-keys.ts';
+import { normalizeName } from './policy/names.ts';
+import { parseDuration } from './time.ts';
 
 export const Name = z
   .string()
@@ -32,6 +32,8 @@ export const Domain = HostOrWildcard.refine(
   (name) => !name.startsWith('*'),
   'Leave out the "*.": a domain covers every name below it.',
 );
+
+export const solverFields = { name: z.string().min(1).max(253).optional(), zones: z.array(Domain).min(1).max(200) };
 
 export const Duration = z.string().refine((text) => parseDuration(text) >= 0, {
   message: 'Must be a duration such as 30s, 5m, 12h or 14d.',

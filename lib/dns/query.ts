@@ -1,0 +1,25 @@
+import { randomInt } from 'node:crypto';
+import { type DecodedPacket, decode, encode, type RecordType, RECURSION_DESIRED } from 'dns-packet';
+import { Failure, messageOf } from '../failure.ts';
+import { exchangeDns } from './transport.ts';
+
+/** Recursion is asked for because an issuer's nameservers may be resolvers. An authoritative server ignores that. */
+export async function query(
+  server: string,
+  name: string,
+  type: RecordType,
+  signal: AbortSignal,
+): Promise<DecodedPacket> {
+  const message = encode({
+    type: 'query',
+    id: randomInt(2 ** 16),
+    flags: RECURSION_DESIRED,
+    questions: [{ name, type }],
+  });
+  const reply = await exchangeDns(server, message, signal);
+  try {
+    return decode(reply);
+  } catch (error) {
+    throw new Failure('DnsUnreachable', `DNS server ${server} sent a malformed reply: ${messageOf(error)}`);
+  }
+}

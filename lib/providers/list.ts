@@ -1,0 +1,12 @@
+import type { DnsProvider } from '../ports.ts';
+import type { DnsSolver } from '../settings.ts';
+import type { ProviderContext, ProviderKind } from './provider.ts';
+import { rfc2136 } from './rfc2136.ts';
+
+export const PROVIDERS: ProviderKind[] = [rfc2136];
+
+export async function createDnsProvider(solver: DnsSolver<string>, context: ProviderContext): Promise<DnsProvider> {
+  const kind = PROVIDERS.find(({ type }) => type === solver.type);
+  if (!kind) throw new Error(`There is no DNS provider ${solver.type}; upgrade certfleet to use this issuer.`);
+  return kind.create(solver, context);
+}

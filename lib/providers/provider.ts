@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { solverFields } from '../fields.ts';
+import type { DnsProvider } from '../ports.ts';
+import type { CredentialField, DnsSolver } from '../settings.ts';
+
+export interface ProviderContext {
+  /** The external id with which to assume a role. */
+  installation: string;
+}
+
+interface Definition<Type extends string, Fields extends z.ZodRawShape, Needed extends CredentialField> {
+  type: Type;
+  /**
+   * Its settings besides `type`, `name` and `zones`. A credential is optional here, since a PUT may leave it out, and has
+   * one of the names in SOLVER_CREDENTIALS. It is sealed to the `server`, `url` and `caBundle` beside it.
+   */
+  fields: Fields;
+  /** The credential that it cannot do without. */
+  needs?: Needed;
+  create(
+    settings: z.output<z.ZodObject<Fields>> & Record<Needed, string> & { zones: string[] },
+    context: ProviderContext,
+  ): DnsProvider | Promise<DnsProvider>;
+}
+
+export interface ProviderKind {
+  type: string;
+  schema: z.ZodObject;
+  needs: CredentialField | undefined;
+  create(solver: DnsSolver<string>, context: ProviderContext): DnsProvider | Promise<DnsProvider>;
+}
+
+export function defineProvider<
+  Type extends string,
+  Fields extends z.ZodRawShape,
+  Needed extends CredentialField = never,
+>(definition: Definition<Type, Fields, Needed>): ProviderKind {
+  const { type, fields, needs } = definition;
+  return {
+    type,
+    needs,
+    schema: z.strictObject({ type: z.literal(type), ...solverFields, ...fields }),
+    // A solver is stored only once the schema has passed it.
+    create: (solver, context) => definition.create(solver as never, context),
+  };
+}
