@@ -21,11 +21,21 @@ export interface Order {
   finalizing?: boolean;
 }
 
-/** A TXT value that we may have published. */
+/** What we make in a cluster so that one http-01 challenge reaches the responder. */
+export interface Route {
+  cluster: string;
+  namespace: string;
+  name: string;
+  kind: 'Ingress' | 'HTTPRoute';
+}
+
+/** A TXT value that we may have published at `name`; or, with a `token`, what we answer for that host. */
 export interface Proof {
   issuer: string;
   name: string;
   value: string;
+  token?: string;
+  route?: Route;
   /** Why the last try at removing it failed. */
   trouble?: string;
 }
@@ -45,6 +55,8 @@ export interface Lineage extends Work<'spread' | 'tidy' | 'discard'> {
   /** When it last asked a CA to sign. This outlasts the order, which may be lost or replaced. */
   finalizedAt?: number;
   proofs: Proof[];
+  /** The proofs are slow to show, and stay in place between attempts until then. */
+  provingUntil?: number;
   setback?: Setback;
 }
 

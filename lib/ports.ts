@@ -1,13 +1,15 @@
 // The only ways in which workflows touch the world. Every method that takes a signal stops when it fires, has a
 // deadline of its own besides, and reports what it understands as a Failure.
 import type { FleetEvent } from './events.ts';
+import type { Route } from './issuance-records.ts';
 import type { PairBytes } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
 import type { CaaRecord } from './policy/caa.ts';
 import type { Permission } from './policy/rules.ts';
 import type { Reference, Secret, SecretVersion } from './policy/sighting.ts';
+import type { Method } from './policy/solvers.ts';
 import type { Advice, Key, Kind, Records, SecretName, Use, WorkKind } from './records.ts';
-import type { Connection, DnsSolver, IssuerSettings } from './settings.ts';
+import type { Connection, DnsSolver, GatewayRouting, IngressRouting, IssuerSettings } from './settings.ts';
 
 export interface Row<K extends Kind> {
   key: Key<K>;
@@ -91,6 +93,10 @@ export interface ClusterClient {
    * Undefined if the Secret is not at `version`.
    */
   write(version: SecretVersion, change: SecretChange, signal: AbortSignal): Promise<Secret | undefined>;
+  /** Safe to repeat. */
+  addRoute(route: Route, routing: Routing, signal: AbortSignal): Promise<void>;
+  /** Succeeds if it was never added. */
+  removeRoute(route: Route, signal: AbortSignal): Promise<void>;
   isAllowed(permission: Permission, signal: AbortSignal): Promise<boolean>;
   hasCertManager(signal: AbortSignal): Promise<boolean>;
   /** The same whatever address the cluster is reached by. Undefined if we may not ask. */
@@ -101,6 +107,13 @@ export interface ClusterClient {
     notice: Notice,
     signal: AbortSignal,
   ): Promise<void>;
+}
+
+export interface Routing extends Required<GatewayRouting> {
+  host: string;
+  token: string;
+  responder?: string;
+  ingress?: IngressRouting;
 }
 
 export interface Notice {
@@ -129,12 +142,21 @@ export interface AcmeOrder {
   pollAt?: number;
 }
 
+export interface Challenge {
+  url: string;
+  status: string;
+  /** Always base64url. */
+  token: string;
+  /** What the CA expects to find. */
+  value: string;
+}
+
 export interface Authorization {
   /** Without any leading `*.`. */
   name: string;
+  wildcard: boolean;
   status: string;
-  /** The dns-01 challenge, if the CA offers one. */
-  challenge?: { url: string; status: string; txt: string };
+  challenges: Partial<Record<Method, Challenge>>;
   problem?: string;
 }
 
@@ -144,6 +166,8 @@ export type RenewalInfo = Required<Pick<Advice, 'window'>> & Pick<Advice, 'expla
 export interface CertificateAuthority {
   /** Finds the account that has this key, or creates it. Gives its URL. */
   register(signal: AbortSignal): Promise<string>;
+  /** The names by which CAA records know this CA. Empty if it does not say. */
+  caaIdentities(signal: AbortSignal): Promise<string[]>;
   /** May give an order that is already pending for these names. `replaces` is sent only to a CA that has ARI. */
   createOrder(names: string[], signal: AbortSignal, replaces?: string): Promise<AcmeOrder>;
   /** Undefined if the CA has no ARI, or does not know the certificate. */
@@ -182,6 +206,15 @@ export interface DnsLookup {
   addresses(host: string, signal: AbortSignal): Promise<string[]>;
 }
 
+/** Connects to hosts that tenants name, so it is bounded in every way, and repeats nothing that they send. */
+export interface Probe {
+  /** Fails with ChallengeUnreachable unless a CA would find the key authorization. */
+  fetchToken(
+    challenge: { host: string; port: number; token: string; keyAuthorization: string },
+    signal: AbortSignal,
+  ): Promise<void>;
+}
+
 /** Makes clients from opened credentials. A client keeps its connections alive, so it is worth keeping. */
 export interface Drivers {
   cluster(connection: Connection<string>): Promise<ClusterClient>;
@@ -189,6 +222,7 @@ export interface Drivers {
   dnsProvider(solver: DnsSolver<string>): Promise<DnsProvider>;
   /** With `nameservers`, every look-up goes to them alone. */
   dnsLookup(nameservers: string[] | undefined): Promise<DnsLookup>;
+  probe(nameservers: string[] | undefined): Promise<Probe>;
 }
 
 export interface Clock {

@@ -12,5 +12,9 @@ export function createDrivers(installation: string): Drivers {
     dnsProvider: async (solver) =>
       (await import('../../lib/providers/list.ts')).createDnsProvider(solver, { installation }),
     dnsLookup: async (nameservers) => (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers),
+    async probe(nameservers) {
+      const lookup = (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers);
+      return { fetchToken: (await import('../../lib/probes/http.ts')).createHttpCheck(lookup) };
+    },
   };
 }

@@ -2,7 +2,8 @@ import acme from 'acme-client';
 import { z } from 'zod';
 import { Failure, isFailure } from '../failure.ts';
 import { retryAfter } from '../http.ts';
-import type { AccountSettings, AcmeOrder, CertificateAuthority } from '../ports.ts';
+import { isToken, type Method } from '../policy/solvers.ts';
+import type { AccountSettings, AcmeOrder, CertificateAuthority, Challenge } from '../ports.ts';
 import { describeProblem, Problem } from './problems.ts';
 import { type AcmeReply, createSessions, type Session } from './session.ts';
 
@@ -18,6 +19,7 @@ const Order = z.object({
 
 const Authorization = z.object({
   identifier: z.object({ value: z.string() }),
+  wildcard: z.boolean().nullish(),
   status: z.string(),
   challenges: z
     .array(
@@ -42,7 +44,7 @@ const RenewalInfo = z.object({
     .catch(undefined),
 });
 
-type Challenge = Parameters<acme.Client['getChallengeKeyAuthorization']>[0];
+type AcmeChallenge = Parameters<acme.Client['getChallengeKeyAuthorization']>[0];
 
 export function createAuthority(account: AccountSettings): CertificateAuthority {
   const open = createSessions(account);
@@ -68,6 +70,8 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
       }
       return url;
     },
+
+    caaIdentities: async (signal) => (await open(signal).http.getDirectory()).meta?.caaIdentities ?? [],
 
     async createOrder(names, signal, replaces) {
       const { api, http } = open(signal);
@@ -96,15 +100,20 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
 
     async getAuthorization(url, signal) {
       const session = open(signal);
-      const { identifier, status, challenges } = parse(Authorization, await session.api.apiRequest(url, null));
-      const offered = challenges?.find(({ type }) => type === 'dns-01');
+      const { identifier, wildcard, status, challenges } = parse(
+        Authorization,
+        await session.api.apiRequest(url, null),
+      );
+      const offered: Partial<Record<Method, Challenge>> = {};
+      for (const { type, token = '', ...challenge } of challenges ?? []) {
+        // A token becomes part of a URL, a route and a key in the table.
+        if ((type !== 'dns-01' && type !== 'http-01') || !isToken(token)) continue;
+        const value = await session.getChallengeKeyAuthorization({ type, token } as AcmeChallenge);
+        offered[type] = { url: challenge.url, status: challenge.status, token, value };
+      }
       const error = challenges?.find((challenge) => challenge.error)?.error;
-      const challenge = offered && {
-        url: offered.url,
-        status: offered.status,
-        txt: await session.getChallengeKeyAuthorization(offered as Challenge),
-      };
-      return { name: identifier.value, status, challenge, problem: error ? describeProblem(error) : undefined };
+      const problem = error ? describeProblem(error) : undefined;
+      return { name: identifier.value, wildcard: wildcard === true, status, challenges: offered, problem };
     },
 
     async answerChallenge(url, signal) {

@@ -39,7 +39,10 @@ const Directory = z.looseObject({
   newOrder: z.url(),
   renewalInfo: z.url().optional().catch(undefined),
   meta: z
-    .object({ profiles: z.record(z.string(), z.unknown()).optional() })
+    .object({
+      profiles: z.record(z.string(), z.unknown()).optional(),
+      caaIdentities: z.array(z.string().max(253)).max(50).optional().catch(undefined),
+    })
     .optional()
     .catch(undefined),
 });

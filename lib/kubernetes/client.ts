@@ -5,6 +5,7 @@ import type { ClusterClient } from '../ports.ts';
 import type { SecretName } from '../records.ts';
 import { collection, pages } from './listing.ts';
 import { certManagerClaims, gatewayReferences, ingressReferences } from './references.ts';
+import { addRoute, removeRoute } from './routes.ts';
 import { type Access, createTransport } from './transport.ts';
 
 const TLS_TYPE = 'kubernetes.io/tls';
@@ -64,7 +65,7 @@ export function createClusterClient(access: Access): ClusterClient {
             body: { metadata: { name, annotations }, type: TLS_TYPE, data },
             expect: [409],
           };
-      const { status, body } = await send<V1Secret>({ ...call, writesSecret: true }, signal);
+      const { status, body } = await send<V1Secret>({ ...call, writes: 'secret' }, signal);
       if (status < 300) return toSecret(body);
       const type = uid ? undefined : (await get(version, signal))?.type;
       if (type && type !== TLS_TYPE) {
@@ -86,6 +87,9 @@ export function createClusterClient(access: Access): ClusterClient {
       };
       await send({ method: 'POST', path: collection('/api/v1', 'events', namespace), body: event }, signal);
     },
+
+    addRoute: (route, routing, signal) => addRoute(send, route, routing, signal),
+    removeRoute: (route, signal) => removeRoute(send, route, signal),
 
     async isAllowed({ verb, namespace }, signal) {
       const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';

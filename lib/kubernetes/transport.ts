@@ -8,13 +8,13 @@ import type { DirectConnection } from '../settings.ts';
 import { SECOND } from '../time.ts';
 
 export interface Call {
-  method: 'GET' | 'POST' | 'PATCH';
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   path: string;
   accept?: string;
   body?: unknown;
   /** Error statuses that the caller handles itself. */
   expect?: number[];
-  writesSecret?: boolean;
+  writes?: 'secret' | 'route';
 }
 
 /** Gives the same object for as long as it is good. */
@@ -35,7 +35,7 @@ export function createTransport(access: Access): Transport {
   let prepared: { connection: DirectConnection<string>; options: ReturnType<typeof requestOptions> } | undefined;
 
   return async <T>(
-    { method, path, accept = 'application/json', body, expect = [], writesSecret = false }: Call,
+    { method, path, accept = 'application/json', body, expect = [], writes }: Call,
     signal: AbortSignal,
   ) => {
     const connection = await access();
@@ -62,8 +62,7 @@ export function createTransport(access: Access): Transport {
       return { status: reply.status, body: parsed as T };
     }
     const words = parsed?.apiVersion ? String(parsed.message) : 'the reply is not from a Kubernetes API server';
-    const code =
-      parsed?.apiVersion || reply.status === 401 ? statusCode(reply, writesSecret, words) : 'ClusterUnreachable';
+    const code = parsed?.apiVersion || reply.status === 401 ? statusCode(reply, writes, words) : 'ClusterUnreachable';
     // A gateway may quote the request, and an opaque token has no shape by which to scrub it.
     const quoted = connection.type === 'token' ? words.replaceAll(connection.token, '[redacted]') : words;
     throw new Failure(code, `${server} answered ${reply.status}: ${quoted}`, retryAfter(reply.headers, Date.now()));
@@ -96,9 +95,11 @@ function networkCode(code: string): FailureCode {
   return TLS_ERROR.test(code) ? 'ClusterUntrusted' : 'ClusterUnreachable';
 }
 
-function statusCode({ status }: HttpReply, writesSecret: boolean, words: string): FailureCode {
+function statusCode({ status }: HttpReply, writes: Call['writes'], words: string): FailureCode {
   if (status === 401) return 'ClusterCredentialRefused';
+  const isRefusal = status < 500 && status !== 429;
+  if (writes === 'route' && isRefusal) return 'RouteRefused';
   // RBAC and admission both answer 403. The wording picks the advice, and the two are retried alike.
-  if (status === 403 && (!writesSecret || /cannot (?:patch|create) resource/.test(words))) return 'ClusterForbidden';
-  return writesSecret && status < 500 && status !== 429 ? 'SecretWriteRefused' : 'ClusterUnreachable';
+  if (status === 403 && (!writes || /cannot (?:patch|create) resource/.test(words))) return 'ClusterForbidden';
+  return writes && isRefusal ? 'SecretWriteRefused' : 'ClusterUnreachable';
 }

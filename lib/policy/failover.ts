@@ -13,7 +13,7 @@ export function issuersToTry({ order }: Lineage, wanted: Wanted, issuers: Map<st
   return wanted.issuers.flatMap((name) => issuers.get(name) ?? []).sort((a, b) => isOwed(b) - isOwed(a));
 }
 
-/** Another CA helps when this one is at fault or its limit would outlast the certificate. It cannot mend our DNS. */
+/** Another CA helps when this one is at fault or forbidden, or its limit would outlast the certificate. It cannot mend our DNS. */
 export function mayFailOver(
   { reason, until }: { reason: FailureCode; until: number | undefined },
   { order }: Lineage,
@@ -27,5 +27,5 @@ export function mayFailOver(
   if (reason === 'CaRateLimited' || reason === 'BudgetSpent') {
     return outlasts(until ?? now, deadlineOf(target, now), now);
   }
-  return reason === 'CaUnavailable' || reason === 'CaPaused' || reason === 'CertificateRejected';
+  return ['CaUnavailable', 'CaPaused', 'CertificateRejected', 'CaaForbids'].includes(reason);
 }

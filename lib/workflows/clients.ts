@@ -1,6 +1,6 @@
 import { withDeadline } from '../deadline.ts';
 import { Failure } from '../failure.ts';
-import type { CertificateAuthority, ClusterClient, DnsLookup, DnsProvider, Services } from '../ports.ts';
+import type { CertificateAuthority, ClusterClient, DnsLookup, DnsProvider, Probe, Services } from '../ports.ts';
 import {
   type Connection,
   credentialField,
@@ -57,6 +57,10 @@ export function dnsProvider(services: Services, solver: Solver): Promise<DnsProv
 
 export function dnsLookup(services: Services, { nameservers }: IssuerSettings): Promise<DnsLookup> {
   return reuse(services, { nameservers }, () => services.drivers.dnsLookup(nameservers));
+}
+
+export function probe(services: Services, { nameservers }: IssuerSettings): Promise<Probe> {
+  return reuse(services, ['probe', nameservers], () => services.drivers.probe(nameservers));
 }
 
 /** Each may hold open sockets, and Lambda allows 1,024 descriptors. */

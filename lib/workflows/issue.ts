@@ -1,4 +1,4 @@
-import { Failure } from '../failure.ts';
+import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { adviceOn, isInWindow } from '../policy/advice.ts';
 import type { Context, Renew } from '../policy/decide.ts';
@@ -48,6 +48,7 @@ export async function issue(issuing: Issuing): Promise<PairBytes | undefined> {
       if (waited && !(await need.stillStands())) return undefined;
       const budget = await openBudget(services, applicationOf(issuing));
       const passage = await passOutage(services, issuer, { witness: !lineage.row.value.setback, urgent: need.urgent });
+      const began = services.clock.now();
       try {
         const pair = await obtain(issuing, budget, signal);
         await passage.answered();
@@ -58,11 +59,17 @@ export async function issue(issuing: Issuing): Promise<PairBytes | undefined> {
         const mayBeIssued = order?.finalizing === true && order.accountUrl === issuer.accountUrl;
         await budget.failed(error instanceof Failure ? error : undefined, mayBeIssued);
         if (error instanceof Failure && error.code === 'CaUnavailable') await passage.failed(error);
-        else if (error instanceof Failure && /^(?:Ca|Dns|Validation)/.test(error.code)) await passage.answered();
+        else if (isAnswer(error) || (order?.accountUrl === issuer.accountUrl && order.placedAt >= began)) {
+          await passage.answered();
+        }
         throw error;
       }
     },
   );
+}
+
+function isAnswer(error: unknown): boolean {
+  return isFailure(error, 'CaRateLimited', 'CaPaused', 'CaAccountRefused', 'CaRefused', 'ValidationFailed');
 }
 
 async function obtain(
@@ -86,6 +93,7 @@ async function obtain(
     lineage,
     issuer,
     ca,
+    target,
     wanted,
     replaces: predecessor?.renewalId,
     reserve,

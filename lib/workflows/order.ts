@@ -1,21 +1,23 @@
-import pMap from 'p-map';
 import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { canResume, isAbandoned } from '../policy/issuance.ts';
 import type { AcmeOrder, CertificateAuthority, Services } from '../ports.ts';
-import type { Issuer, Step, Wanted } from '../records.ts';
+import type { Issuer, Step, Target, Wanted } from '../records.ts';
 import { MINUTE } from '../time.ts';
 import { countFailedValidations } from './failed-validations.ts';
+import { inParallel } from './in-parallel.ts';
 import type { Lease } from './lease.ts';
 import { openKey, sealKey } from './pairs.ts';
 import { pacer } from './poll.ts';
-import { proofName, publishProof, solverFor } from './proofs.ts';
+import { checkCaa, type Way, wayToProve } from './solving.ts';
+import { answerChallenges } from './validate.ts';
 
 export interface OrderRun {
   services: Services;
   lineage: Lease<'lineage'>;
   issuer: Issuer;
   ca: CertificateAuthority;
+  target: Target;
   wanted: Wanted;
   replaces: string | undefined;
   /** Throws unless the CA's limits have room for the order, with or without `replaces`. */
@@ -29,10 +31,13 @@ const CA_PATIENCE = 3 * MINUTE;
 
 /** Takes an order from wherever it stands to a certificate. Run again after any interruption, it carries on. */
 export async function runOrder(run: OrderRun): Promise<PairBytes> {
-  const { ca, wanted, issuer, signal } = run;
-  for (const name of wanted.names) solverFor(issuer, proofName(name));
-  let { order, key } = (await resume(run)) ?? (await place(run));
-  if (order.status === 'pending') order = await validate(run, order);
+  const { ca, signal } = run;
+  const { key, ways = [], ...placed } = (await resume(run)) ?? (await place(run));
+  let { order } = placed;
+  if (order.status === 'pending') {
+    await answerChallenges(run, order, ways);
+    order = await waitWhile(run, { ...order, pollAt: undefined }, 'pending');
+  }
   if (order.status === 'ready') {
     await run.reach('finalize');
     await run.lineage.save((value) => ({
@@ -68,11 +73,14 @@ async function resume(run: OrderRun): Promise<Placed | undefined> {
 interface Placed {
   order: AcmeOrder;
   key: string;
+  ways?: Way[];
 }
 
 async function place({ services, lineage, issuer, ca, wanted, replaces, reserve, signal }: OrderRun): Promise<Placed> {
-  await reserve(true);
   const { names, keyKind } = wanted;
+  const ways = await inParallel(names, (name) => wayToProve(services, issuer, name, signal));
+  await checkCaa(services, issuer, ca, ways, signal);
+  await reserve(true);
   const key = await services.generator.key(keyKind);
   // Sealing comes first: an order whose key could not be kept would be wasted.
   const sealed = await sealKey(services, key, key);
@@ -90,34 +98,8 @@ async function place({ services, lineage, issuer, ca, wanted, replaces, reserve,
     keyKind,
     key: sealed,
   };
-  await lineage.save((value) => ({ ...value, order: stored }));
-  return { order, key };
-}
-
-async function validate(run: OrderRun, order: AcmeOrder): Promise<AcmeOrder> {
-  const { services, lineage, issuer, ca, wanted, signal } = run;
-  await run.reach('validate');
-  const authorizations = await inParallel(order.authorizations, (url) => ca.getAuthorization(url, signal));
-  const challenges = authorizations
-    .filter(({ status }) => status === 'pending')
-    .map(({ name, challenge }) => {
-      // The CA's word alone must not make us publish a proof for a name that nobody was granted.
-      const asked = wanted.names.some((wantedName) => proofName(wantedName) === proofName(name));
-      if (!asked) throw new Failure('CaRefused', `The CA wants proof of ${name}, which is not in the order.`);
-      if (!challenge) throw new Failure('NoSolver', `The CA offers no dns-01 challenge for ${name}.`);
-      return { ...challenge, proof: { issuer: issuer.name, name: proofName(name), value: challenge.txt } };
-    });
-
-  // Recorded before they are made, so that they are removed even if this worker dies.
-  const proofs = challenges.map(({ proof }) => proof);
-  await lineage.save((value) => ({
-    ...value,
-    proofs: [...value.proofs.filter((old) => !proofs.some((proof) => proof.value === old.value)), ...proofs],
-  }));
-  await inParallel(proofs, (proof) => publishProof(services, issuer, proof, signal), proofs.length);
-  const unanswered = challenges.filter(({ status }) => status === 'pending');
-  await inParallel(unanswered, ({ url }) => ca.answerChallenge(url, signal));
-  return waitWhile(run, { ...order, pollAt: undefined }, 'pending');
+  await lineage.save((value) => ({ ...value, order: stored, provingUntil: undefined }));
+  return { order, key, ways };
 }
 
 async function finalize({ ca, wanted, signal }: OrderRun, order: AcmeOrder, key: string): Promise<AcmeOrder> {
@@ -164,13 +146,4 @@ async function explain({ services, lineage, issuer, ca, signal }: OrderRun, orde
   await countFailedValidations(services, issuer, unproven);
   await lineage.save((value) => ({ ...value, order: undefined }));
   return new Failure('ValidationFailed', `The CA could not validate ${failed.name}: ${failed.problem}`);
-}
-
-/** Lets all finish before it throws the first error, so that no record is still being made when the clean-up starts. */
-async function inParallel<T, R>(items: T[], work: (item: T) => Promise<R>, concurrency = 8): Promise<R[]> {
-  try {
-    return await pMap(items, work, { concurrency: Math.max(1, concurrency), stopOnError: false });
-  } catch (error) {
-    throw (error as AggregateError).errors[0];
-  }
 }

@@ -1,60 +1,57 @@
-// The TXT records of dns-01.
+// What we put in the outside world to prove a name. Each proof is recorded before it is made, and until it is gone.
 import { withDeadline } from '../deadline.ts';
-import { errorFields, Failure, isFailure } from '../failure.ts';
+import { errorFields, Failure } from '../failure.ts';
 import type { Proof } from '../issuance-records.ts';
-import { longestZone } from '../policy/names.ts';
-import type { Row, Services } from '../ports.ts';
-import type { Issuer } from '../records.ts';
-import type { Solver } from '../settings.ts';
-import { MINUTE, SECOND } from '../time.ts';
-import { dnsLookup, dnsProvider } from './clients.ts';
-import { pacer } from './poll.ts';
+import { sha256 } from '../pki/digest.ts';
+import type { Challenge, Row, Services } from '../ports.ts';
+import type { Issuer, Target } from '../records.ts';
+import { SECOND } from '../time.ts';
+import { publishTxt, removeTxt } from './dns-proof.ts';
+import { publishToken, removeToken } from './http-proof.ts';
 import { update } from './rows.ts';
+import type { Way } from './solving.ts';
 
-const PROPAGATION_PATIENCE = 2 * MINUTE;
 export const CLEAN_UP_PATIENCE = 15 * SECOND;
 
-export function solverFor(issuer: Issuer, name: string): Solver {
-  const solver = longestZone(issuer.settings.solvers, name);
-  if (!solver) throw new Failure('NoSolver', `Issuer ${issuer.name} has no solver for ${name}.`);
-  return solver;
-}
-
-export function proofName(name: string): string {
-  return `_acme-challenge.${name.replace(/^\*\./, '')}`;
-}
-
-/** Resolves once every server that the CA might ask gives the value. A challenge cannot be tried twice. */
-export async function publishProof(
-  services: Services,
+/** A route goes beside the Secret, where the rule's grant of the name holds. */
+export function proofOf(
   issuer: Issuer,
-  { name, value }: Proof,
+  way: Way,
+  { token, value }: Pick<Challenge, 'token' | 'value'>,
+  { cluster, namespace }: Target,
+): Proof {
+  if (way.method === 'dns-01') return { issuer: issuer.name, name: way.record, value };
+  const kind = way.solver.ingress ? ('Ingress' as const) : way.solver.httpRoute && ('HTTPRoute' as const);
+  const route = kind && { cluster, namespace, kind, name: `certfleet-${sha256(token).slice(0, 20)}` };
+  return { issuer: issuer.name, name: way.name, value, token, route };
+}
+
+/** Makes the proof, and waits for up to `patience` until it can be seen from outside. */
+export function publishProof(
+  services: Services,
+  { issuer, target, patience }: { issuer: Issuer; target: Target; patience: number },
+  { way, proof }: { way: Way; proof: Proof },
   signal: AbortSignal,
 ): Promise<void> {
-  await (await dnsProvider(services, solverFor(issuer, name))).addTxt(name, value, signal);
-  const lookup = await dnsLookup(services, issuer.settings);
-  const wait = pacer(services.clock, PROPAGATION_PATIENCE, signal);
-  for (const server of await lookup.authoritiesOf(name, signal)) {
-    for (;;) {
-      const answer = await lookup.txt(name, server, signal).catch((error: unknown) => {
-        if (isFailure(error, 'DnsUnreachable')) return error;
-        throw error;
-      });
-      if (Array.isArray(answer) && answer.includes(value)) break;
-      if (await wait()) continue;
-      if (answer instanceof Failure) throw answer;
-      throw new Failure('DnsNotPropagated', `DNS server ${server} does not give the new TXT record at ${name}.`);
-    }
-  }
+  return way.method === 'dns-01'
+    ? publishTxt(services, { issuer, solver: way.solver, patience }, proof, signal)
+    : publishToken(services, { issuer, solver: way.solver, patience, uses: target.uses ?? [] }, proof, signal);
+}
+
+/** Those of `proofs` that are not among `others`. */
+export function proofsBesides(proofs: Proof[], others: Proof[]): Proof[] {
+  const identity = ({ name, value, route }: Proof): string => JSON.stringify([name, value, route]);
+  const known = new Set(others.map(identity));
+  return proofs.filter((proof) => !known.has(identity(proof)));
 }
 
 /**
- * For a worker that has lost its lease, and may have made a TXT record after its successor removed it. It cannot
- * remove the record itself, since the successor may be relying on it, so it has the lineage tidied.
+ * For a worker that has lost its lease, and may have made a proof after its successor removed it. It cannot
+ * remove the proof itself, since the successor may be relying on it, so it has the lineage tidied.
  */
 export async function handBackProofs({ store, clock }: Services, { key, value }: Row<'lineage'>): Promise<void> {
   await update(store, key, (stored) => {
-    const forgotten = value.proofs.filter((proof) => !stored?.proofs.some((kept) => kept.value === proof.value));
+    const forgotten = proofsBesides(value.proofs, stored?.proofs ?? []);
     if (!stored || forgotten.length === 0) return undefined;
     return { ...stored, proofs: [...stored.proofs, ...forgotten], timers: { ...stored.timers, tidy: clock.now() } };
   });
@@ -62,17 +59,12 @@ export async function handBackProofs({ store, clock }: Services, { key, value }:
 
 /** Gives back those that could not be removed. It has its own deadline, because the work's may have passed. */
 export function withdraw(services: Services, issuers: Map<string, Issuer>, proofs: Proof[]): Promise<Proof[]> {
-  const late = (): Error => new Failure('DnsUnreachable', 'Removing TXT records took too long.');
+  const late = (): Error => new Failure('Interrupted', 'Removing a proof took too long.');
   return withDeadline(CLEAN_UP_PATIENCE, late, undefined, async (signal) => {
     const remove = async (proof: Proof): Promise<Proof[]> => {
-      const { name, value } = proof;
-      const solver = longestZone(issuers.get(proof.issuer)?.settings.solvers ?? [], name);
-      if (!solver) {
-        services.log.warn('No solver is left to remove a TXT record; remove it by hand', { record: name, value });
-        return [];
-      }
       try {
-        await (await dnsProvider(services, solver)).removeTxt(name, value, signal);
+        if (proof.token) await removeToken(services, proof, signal);
+        else await removeTxt(services, issuers.get(proof.issuer), proof, signal);
         return [];
       } catch (error) {
         const { reason, detail } = errorFields(error);

@@ -1,4 +1,4 @@
-import { toFailure } from '../failure.ts';
+import { scrub, toFailure } from '../failure.ts';
 import type { Lineage } from '../issuance-records.ts';
 import { keys } from '../keys.ts';
 import type { PairBytes } from '../pki/contents.ts';
@@ -6,6 +6,7 @@ import { issuersToTry, mayFailOver } from '../policy/failover.ts';
 import { storedAnswer } from '../policy/issuance.ts';
 import { nextAttemptTime, revisionsOf } from '../policy/plan.ts';
 import { earlyReissuesWith, reissueTime } from '../policy/reissues.ts';
+import { isSlowProof } from '../policy/solvers.ts';
 import { retryTime } from '../policy/timing.ts';
 import { isLeased } from '../policy/waking.ts';
 import type { Services } from '../ports.ts';
@@ -59,10 +60,17 @@ async function supplyUnderLease(services: Services, need: Need, lineage: Lease<'
       await handBackProofs(services, lineage.row);
       throw error;
     }));
-  const left = await withdraw(services, need.context.issuers, lineage.row.value.proofs);
-  if (lineage.row.value.timers.spread) await spread(services, lineage.row, need.key);
-  const tidy = services.clock.now() + (left.length > 0 ? 5 * MINUTE : HOUR);
-  await lineage.release((value) => ({ ...value, proofs: left, timers: { ...value.timers, tidy, spread: undefined } }));
+  const { proofs, timers } = lineage.row.value;
+  const provingUntil = result.kind === 'waiting' ? lineage.row.value.provingUntil : undefined;
+  const left = provingUntil ? proofs : await withdraw(services, need.context.issuers, proofs);
+  if (timers.spread) await spread(services, lineage.row, need.key);
+  const tidy = services.clock.now() + (left.length > 0 && !provingUntil ? 5 * MINUTE : HOUR);
+  await lineage.release((value) => ({
+    ...value,
+    proofs: left,
+    provingUntil,
+    timers: { ...value.timers, tidy, spread: undefined },
+  }));
   return result;
 }
 
@@ -98,7 +106,7 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
   const { clock } = services;
   const { context, decision, target } = need;
   const waits: Deferred['wait'][] = [];
-  let failure: { error: unknown } | undefined;
+  const failures: { issuer: string; error: unknown }[] = [];
 
   for (const issuer of issuersToTry(lineage.row.value, decision.wanted, context.issuers, clock.now())) {
     try {
@@ -110,7 +118,9 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
     } catch (error) {
       if (error instanceof LeaseLost) throw error;
       if (error instanceof Deferred) waits.push(error.wait);
-      else failure = { error };
+      else failures.push({ issuer: issuer.name, error });
+      // This CA has taken the order, so whatever stopped an earlier one no longer matters.
+      if (error instanceof Deferred && isSlowProof(error.wait.why.reason)) return { kind: 'waiting', wait: error.wait };
       const { code, notBefore } = toFailure(error);
       // An order that the CA refuses to go on with is given up. One that may have its certificate gets a second try.
       const { order: refused, setback: earlier } = lineage.row.value;
@@ -125,9 +135,12 @@ async function order(services: Services, need: Need, lineage: Lease<'lineage'>):
     }
   }
 
+  const failure = failures.pop();
   const [soonest] = waits.sort((a, b) => a.until - b.until);
   if (!failure && soonest) return { kind: 'waiting', wait: soonest };
-  const { code: reason, message, notBefore = 0, link } = toFailure(failure?.error);
+  const { code: reason, message: words, notBefore = 0, link } = toFailure(failure?.error);
+  const before = failures.map(({ issuer, error }) => `Before that, issuer ${issuer}: ${toFailure(error).message}`);
+  const message = scrub([words, ...before].join(' '));
   const attempts = (lineage.row.value.setback?.attempts ?? 0) + 1;
   // Other workers, and this one after an operator's request, learn of a Retry-After from the CA's limit records.
   const floor = decision.wanted.issuers.length === 1 ? notBefore : 0;

@@ -8,7 +8,7 @@ import { HOUR } from '../time.ts';
 import { loadFleet } from './context.ts';
 import { withLease } from './lease.ts';
 import { spread } from './membership.ts';
-import { withdraw } from './proofs.ts';
+import { proofsBesides, withdraw } from './proofs.ts';
 import { listAll } from './rows.ts';
 
 /** Finishes what a dead worker left, removes pairs that are no longer needed, and at last the lineage itself. */
@@ -29,7 +29,7 @@ export async function tidyLineage(services: Services, row: Row<'lineage'>, signa
     for (const pair of pairs.filter(({ key }) => !kept.includes(key.name))) await store.delete(pair);
 
     const left = proofs.length > 0 ? await withdraw(services, (await loadFleet(services)).issuers, proofs) : [];
-    for (const { name, trouble } of left) log.warn('Could not remove a TXT record', { record: name, detail: trouble });
+    for (const { name, trouble } of left) log.warn('Could not remove a proof', { name, detail: trouble });
     if (deserted && !joining && left.length === 0 && (await lease.remove())) return;
 
     const later = clock.now() + HOUR;
@@ -37,8 +37,13 @@ export async function tidyLineage(services: Services, row: Row<'lineage'>, signa
       const settled = discarding && value.timers.discard === timers.discard;
       const discard = deserted ? later : settled ? undefined : value.timers.discard;
       // A worker that woke after its lease may have handed some back meanwhile.
-      const remaining = [...left, ...value.proofs.filter((proof) => !proofs.some((old) => old.value === proof.value))];
-      return { ...value, proofs: remaining, timers: { tidy: remaining.length > 0 ? later : undefined, discard } };
+      const remaining = [...left, ...proofsBesides(value.proofs, proofs)];
+      return {
+        ...value,
+        proofs: remaining,
+        provingUntil: undefined,
+        timers: { tidy: remaining.length > 0 ? later : undefined, discard },
+      };
     });
   });
 }

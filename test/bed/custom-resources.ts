@@ -1,10 +1,11 @@
-// Schema-less stand-ins for other projects' CRDs. Nothing acts on their objects, and certfleet only lists them.
+// Schema-less stand-ins for other projects' CRDs. Nothing acts on their objects.
 import type { ClusterAdmin } from './cluster-admin.ts';
 import { until } from './processes.ts';
 
 const KINDS = {
   Certificate: { group: 'cert-manager.io', version: 'v1', plural: 'certificates' },
   Gateway: { group: 'gateway.networking.k8s.io', version: 'v1', plural: 'gateways' },
+  HTTPRoute: { group: 'gateway.networking.k8s.io', version: 'v1', plural: 'httproutes' },
   ReferenceGrant: { group: 'gateway.networking.k8s.io', version: 'v1beta1', plural: 'referencegrants' },
 };
 

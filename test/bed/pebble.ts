@@ -13,6 +13,7 @@ export interface PebbleOptions {
   nonceRejection?: number;
   authorizationReuse?: number;
   alternateRoots?: number;
+  caaIdentity?: string;
 }
 
 export interface Pebble {
@@ -21,6 +22,8 @@ export interface Pebble {
   caBundle: string;
   /** The root of the certificates that it issues. */
   root: string;
+  /** Where it looks for http-01 tokens. */
+  httpPort: number;
   alternateRoot(number: number): Promise<string>;
   /** Makes it give this answer when asked about the certificate. */
   setRenewalInfo(chain: string, answer: object): Promise<void>;
@@ -37,7 +40,13 @@ export async function startPebble(
   program: Program,
   parent: string,
   dnsServer: string,
-  { eabKeys, nonceRejection = 5, authorizationReuse = 0, alternateRoots = 0 }: PebbleOptions = {},
+  {
+    eabKeys,
+    nonceRejection = 5,
+    authorizationReuse = 0,
+    alternateRoots = 0,
+    caaIdentity = 'pebble.test',
+  }: PebbleOptions = {},
 ): Promise<Pebble> {
   const folder = await mkdtemp(join(parent, 'pebble-'));
   const { authority, server } = await makeServerIdentity();
@@ -49,6 +58,7 @@ export async function startPebble(
     privateKey: 'server.key',
     httpPort: await freePort(),
     tlsPort: await freePort(),
+    caaIdentities: [caaIdentity],
     profiles: { default: { description: '90 days', validityPeriod: 90 * 86_400 } },
     externalAccountBindingRequired: eabKeys !== undefined,
     externalAccountMACKeys: eabKeys,
@@ -78,6 +88,7 @@ export async function startPebble(
   return {
     directory: `${proxy.url}/dir`,
     caBundle,
+    httpPort: pebble.httpPort,
     root: root.body.toString(),
     alternateRoot: async (number) => (await call(`https://${management}/roots/${number}`, trust)).body.toString(),
     async setRenewalInfo(chain, answer) {

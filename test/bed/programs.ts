@@ -67,6 +67,13 @@ const RECIPES = {
     linux: 'install micromamba, or put caddy from a release of caddyserver/caddy on PATH',
     macos: 'brew install caddy',
   },
+  traefik: {
+    versionArguments: ['version'],
+    oldest: [3, 0],
+    sources: [(folder) => unpackConda(folder, 'traefik=3')],
+    linux: 'install micromamba, or put traefik from a release of traefik/traefik on PATH',
+    macos: 'brew install traefik',
+  },
   // One Python holds moto and cfn-lint. They run as modules, since their commands name the folder they were put in.
   python3: {
     versionArguments: ['-W', 'ignore', '-c', 'import cfnlint, flask, jsonpath_ng, moto; print(moto.__version__)'],

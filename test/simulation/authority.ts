@@ -156,7 +156,8 @@ export function createAuthority({ name: ca, now, random, limits, finds, signed }
     getAuthorization(url: string): Authorization {
       const { name, status } = existing(proofs.get(url));
       const problem = status === 'invalid' ? 'dns: no TXT record found' : undefined;
-      return { name, status, problem, challenge: { url, status, txt: url.slice(-24) } };
+      const token = url.slice(-24);
+      return { name, wildcard: false, status, problem, challenges: { 'dns-01': { url, status, token, value: token } } };
     },
 
     answerChallenge(account: string, profile: Profile, url: string): void {

@@ -17,6 +17,10 @@ export type Finalized = (ca: string, names: string[]) => void;
 
 type Remote = <T>(signal: AbortSignal, effect: () => T) => Promise<T>;
 
+const notSimulated = (): never => {
+  throw new Error('Every simulated name is proved by dns-01.');
+};
+
 export function createDrivers(world: World, call: Call, finalized: Finalized): Drivers {
   const { timeline, random, outages, txt } = world;
 
@@ -54,6 +58,7 @@ export function createDrivers(world: World, call: Call, finalized: Finalized): D
       addTxt: (name, value, signal) => dns(signal, () => void txt.add(`${name} ${value}`)),
       removeTxt: (name, value, signal) => dns(signal, () => void txt.delete(`${name} ${value}`)),
     }),
+    probe: notSimulated,
     dnsLookup: async () => ({
       canonicalName: (name, signal) => dns(signal, () => name),
       caa: async () => [],
@@ -114,6 +119,8 @@ function clusterClient(world: World, name: string, remote: Remote, call: Call): 
         return show(holder);
       }),
     listReferences: async () => [],
+    addRoute: notSimulated,
+    removeRoute: notSimulated,
     listClaims: async () => [],
     identity: async () => name,
     notify: (_subject, _notice, signal) => remote(signal, () => undefined),
@@ -135,6 +142,7 @@ function authorityClient(
   const profile = (settings.profile ?? 'classic') as Profile;
   return {
     register: (signal) => remote(signal, () => account),
+    caaIdentities: async () => [],
     createOrder: (names, signal, replaces) => remote(signal, () => ca.createOrder(account, profile, names, replaces)),
     renewalInfo: (id, signal) => remote(signal, () => ca.renewalInfo(id)),
     getOrder: (url, signal) => remote(signal, () => ca.getOrder(url)),

@@ -31,6 +31,7 @@ export default async function setUp(project: TestProject) {
   await Promise.all([
     defineKind(first, 'Certificate'),
     defineKind(second, 'Gateway'),
+    defineKind(second, 'HTTPRoute'),
     defineKind(second, 'ReferenceGrant'),
   ]);
   const connections = await Promise.all(accesses.map((access) => administer(access, programs.kubectl).enrol()));

@@ -2,8 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/time.ts';
 import { type Caddy, startCaddy } from '../bed/caddy.ts';
-import { findPrograms } from '../bed/programs.ts';
-import { describeWithServers, DUE, scratch } from '../support/bed.ts';
+import { describeWithProgram, describeWithServers, DUE, scratch } from '../support/bed.ts';
 import { expectIssued, useIssuance } from '../support/fleet.ts';
 import { newRig, type Rig } from '../support/rig.ts';
 
@@ -51,15 +50,11 @@ describeWithServers('Pebble requiring an external binding', () => {
   });
 });
 
-const { programs, missing } = await findPrograms(['caddy'], console.log);
-if (missing && process.env.CI === 'true') throw new Error(missing);
-
-describeWithServers("Caddy's ACME server", () => {
-  if (!programs) return it('is installed', ({ skip }) => skip(missing));
+await describeWithProgram('caddy', "Caddy's ACME server", (program) => {
   const issuance = useIssuance();
   let caddy: Caddy;
   beforeAll(async () => {
-    caddy = await startCaddy(programs.caddy, scratch(), issuance.knot.address);
+    caddy = await startCaddy(program, scratch(), issuance.knot.address);
   });
   afterAll(() => caddy.stop());
 

@@ -1,0 +1,55 @@
+// The TXT records of dns-01.
+import { Failure, isFailure } from '../failure.ts';
+import type { Proof } from '../issuance-records.ts';
+import { dnsSolverFor } from '../policy/solvers.ts';
+import type { Services } from '../ports.ts';
+import type { Issuer } from '../records.ts';
+import type { Solver } from '../settings.ts';
+import { dnsLookup, dnsProvider } from './clients.ts';
+import { inParallel } from './in-parallel.ts';
+import { pacer } from './poll.ts';
+
+/** Resolves once every server that the CA might ask gives the value. A challenge cannot be tried twice. */
+export async function publishTxt(
+  services: Services,
+  { issuer, solver, patience }: { issuer: Issuer; solver: Solver; patience: number },
+  { name, value }: Proof,
+  signal: AbortSignal,
+): Promise<void> {
+  await (await dnsProvider(services, solver)).addTxt(name, value, signal);
+  const lookup = await dnsLookup(services, issuer.settings);
+  const servers = await lookup.authoritiesOf(name, signal);
+  const ask = async (server: string): Promise<{ server: string; trouble?: Failure }[]> => {
+    try {
+      return (await lookup.txt(name, server, signal)).includes(value) ? [] : [{ server }];
+    } catch (error) {
+      if (!isFailure(error, 'DnsUnreachable')) throw error;
+      return [{ server, trouble: error }];
+    }
+  };
+
+  const wait = pacer(services.clock, patience, signal);
+  let lacking = (await inParallel(servers, ask)).flat();
+  while (lacking.length > 0 && (await wait())) {
+    lacking = (await inParallel(lacking, ({ server }) => ask(server))).flat();
+  }
+  const behind = lacking.find(({ trouble }) => !trouble);
+  if (behind) {
+    throw new Failure('DnsNotPropagated', `DNS server ${behind.server} does not yet give the TXT record at ${name}.`);
+  }
+  const trouble = lacking[0]?.trouble;
+  if (trouble && lacking.length === servers.length) throw trouble;
+  // A server that gives no answer gives the CA none either, and the CA then asks another.
+  if (trouble) services.log.warn('Went on without a DNS server', { record: name, detail: trouble.message });
+}
+
+export async function removeTxt(
+  services: Services,
+  issuer: Issuer | undefined,
+  { name, value }: Proof,
+  signal: AbortSignal,
+): Promise<void> {
+  const solver = dnsSolverFor(issuer?.settings.solvers ?? [], name);
+  if (solver) await (await dnsProvider(services, solver)).removeTxt(name, value, signal);
+  else services.log.warn('No solver is left to remove a TXT record; remove it by hand', { record: name, value });
+}

@@ -1,0 +1,56 @@
+// The tokens of http-01, and the routes that bring the CA to them.
+import { isFailure } from '../failure.ts';
+import type { Proof } from '../issuance-records.ts';
+import { keys } from '../keys.ts';
+import type { Services } from '../ports.ts';
+import type { Issuer, Use } from '../records.ts';
+import type { Http01Solver } from '../settings.ts';
+import { HOUR, SECOND } from '../time.ts';
+import { clusterClient, probe } from './clients.ts';
+import { pacer } from './poll.ts';
+import { update } from './rows.ts';
+
+/** A standing redirect has nothing to wait for, so this only rides out a blip. */
+const BLIP = 3 * SECOND;
+
+/** Resolves once the token can be fetched through the host. A challenge cannot be tried twice. */
+export async function publishToken(
+  services: Services,
+  { issuer, solver, patience, uses }: { issuer: Issuer; solver: Http01Solver; patience: number; uses: Use[] },
+  { name: host, value: keyAuthorization, token = '', route }: Proof,
+  signal: AbortSignal,
+): Promise<void> {
+  const { store, clock } = services;
+  await update(store, keys.token(token), () => ({ keyAuthorization, until: clock.now() + HOUR }));
+  const cluster = route && (await store.get(keys.cluster(route.cluster)));
+  if (cluster) {
+    const { responder, ingress, httpRoute } = solver;
+    const gateways = uses.filter(({ kind }) => kind === 'Gateway').map(({ namespace, name }) => ({ namespace, name }));
+    const routing = { host, token, responder, ingress, parentRefs: httpRoute?.parentRefs ?? gateways };
+    await (await clusterClient(services, cluster.value.settings.connection)).addRoute(route, routing, signal);
+  }
+
+  const outside = await probe(services, issuer.settings);
+  const wait = pacer(clock, route ? patience : BLIP, signal);
+  for (;;) {
+    try {
+      return await outside.fetchToken({ host, port: solver.checkPort, token, keyAuthorization }, signal);
+    } catch (error) {
+      if (!isFailure(error, 'ChallengeUnreachable') || !(await wait())) throw error;
+    }
+  }
+}
+
+export async function removeToken(
+  services: Services,
+  { token = '', route }: Proof,
+  signal: AbortSignal,
+): Promise<void> {
+  const { store, log } = services;
+  const row = await store.get(keys.token(token));
+  if (row) await store.delete(row);
+  if (!route) return;
+  const cluster = await store.get(keys.cluster(route.cluster));
+  if (cluster) await (await clusterClient(services, cluster.value.settings.connection)).removeRoute(route, signal);
+  else log.warn('A route is left in a cluster that has been removed; delete it by hand', { ...route });
+}

@@ -1,0 +1,79 @@
+// How a name is to be proved, and whether the CA may issue for it. Both are settled before an order is spent.
+import { Failure, isFailure } from '../failure.ts';
+import { type CaaRecord, describeCaa, forbidding } from '../policy/caa.ts';
+import { hostOf, isWildcard, longestZone } from '../policy/names.ts';
+import { dnsSolverFor, httpSolverFor, proofName } from '../policy/solvers.ts';
+import type { CertificateAuthority, Services } from '../ports.ts';
+import type { Issuer } from '../records.ts';
+import type { Http01Solver, Solver } from '../settings.ts';
+import { dnsLookup } from './clients.ts';
+import { inParallel } from './in-parallel.ts';
+
+export type Way = { name: string } & (
+  | { method: 'dns-01'; solver: Solver; record: string }
+  | { method: 'http-01'; solver: Http01Solver }
+);
+
+const RECORD_NAME = /^[\w-]{1,63}(?:\.[\w-]{1,63})+$/;
+
+/** A CNAME only moves the record. Which names may be ordered was settled by the rules, and is not looked at again. */
+export async function wayToProve(services: Services, issuer: Issuer, name: string, signal: AbortSignal): Promise<Way> {
+  const { solvers } = issuer.settings;
+  const http = httpSolverFor(solvers, name);
+  if (http) return { name, method: 'http-01', solver: http };
+
+  const lookup = await dnsLookup(services, issuer.settings);
+  const source = proofName(name);
+  let record = await lookup.canonicalName(source, signal);
+  // A wildcard CNAME answers for any name that has no record of its own, and gives way to the one that we make.
+  if (record !== source && dnsSolverFor(solvers, source)) {
+    if ((await lookup.canonicalName(`_certfleet-absent.${hostOf(name)}`, signal)) === record) record = source;
+  }
+  if (!RECORD_NAME.test(record)) {
+    throw new Failure('DelegationBroken', `The CNAME record at ${source} leads to a name that cannot hold a proof.`);
+  }
+  const solver = dnsSolverFor(solvers, record);
+  if (solver) return { name, method: 'dns-01', solver, record };
+
+  const lacks = `Issuer ${issuer.name} has no`;
+  if (record !== source) throw new Failure('NoSolver', `${lacks} DNS solver for ${record}, where ${source} leads.`);
+  if (!longestZone(solvers, source)) throw new Failure('NoSolver', `${lacks} solver for ${name}.`);
+  throw new Failure('NoSolver', `${lacks} DNS solver for ${name}, and http-01 cannot prove a wildcard.`);
+}
+
+/** Throws CaaForbids. Records that cannot be read stop nothing: the CA has the last word, and may see more than we do. */
+export async function checkCaa(
+  services: Services,
+  issuer: Issuer,
+  ca: CertificateAuthority,
+  ways: Way[],
+  signal: AbortSignal,
+): Promise<void> {
+  const identities = await ca.caaIdentities(signal);
+  if (identities.length === 0) return;
+  const lookup = await dnsLookup(services, issuer.settings);
+  const sets = new Map<string, Promise<CaaRecord[]>>();
+
+  /** The nearest name that has any records decides (RFC 8659 section 3). */
+  async function relevantSet(owner: string): Promise<{ owner: string; records: CaaRecord[] }> {
+    const set = sets.get(owner) ?? lookup.caa(owner, signal);
+    sets.set(owner, set);
+    const [records, parent] = [await set, owner.slice(owner.indexOf('.') + 1)];
+    return records.length > 0 || !parent.includes('.') ? { owner, records } : relevantSet(parent);
+  }
+
+  await inParallel(ways, async ({ name, method }) => {
+    const set = await relevantSet(hostOf(name)).catch((error: unknown) => {
+      if (!isFailure(error, 'DnsUnreachable', 'DelegationBroken')) throw error;
+      services.log.warn('Could not read the CAA records of a name', { name, detail: error.message });
+    });
+    const applicant = { identities, accountUrl: issuer.accountUrl, method, wildcard: isWildcard(name) };
+    const against = forbidding(set?.records ?? [], applicant);
+    if (against.length === 0) return;
+    const records = against.map(describeCaa).join(', ');
+    throw new Failure(
+      'CaaForbids',
+      `CAA at ${set?.owner} does not let issuer ${issuer.name} (${identities[0]}) issue for ${name}: ${records}.`,
+    );
+  });
+}
