@@ -10,13 +10,19 @@ export async function query(
   type: RecordType,
   signal: AbortSignal,
 ): Promise<DecodedPacket> {
+  const id = randomInt(2 ** 16);
   const message = encode({
     type: 'query',
-    id: randomInt(2 ** 16),
+    id,
     flags: RECURSION_DESIRED,
     questions: [{ name, type }],
   });
-  const reply = await exchangeDns(server, message, signal);
+  const reply = decodeFrom(server, await exchangeDns(server, message, signal));
+  if (reply.type === 'response' && reply.id === id) return reply;
+  throw new Failure('DnsUnreachable', `DNS server ${server} sent something other than a reply to our query.`);
+}
+
+function decodeFrom(server: string, reply: Buffer): DecodedPacket {
   try {
     return decode(reply);
   } catch (error) {

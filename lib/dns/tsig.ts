@@ -59,13 +59,20 @@ function readSignature(reply: Buffer, key: TsigKey): Signature | undefined {
     const record = decode(reply).additionals?.at(-1);
     if (String(record?.type) !== 'TSIG' || !record) return undefined;
     const { data } = record as { data: Buffer };
+    const algorithm = wireName(key.algorithm);
+    const timersAt = algorithm.length;
+    const macEnd = timersAt + 10 + data.readUInt16BE(timersAt + 8);
+    // The digest takes these from our key and the header, so it would not notice a change to the record's own.
+    const isAsExpected =
+      wireName(record.name).equals(wireName(key.name)) &&
+      reply.subarray(-data.length - 8).equals(Buffer.concat([uint16(CLASS_ANY), TTL_ZERO, sized(data)])) &&
+      data.toString('latin1', 0, timersAt).toLowerCase() === algorithm.toString('latin1') &&
+      data.readUInt16BE(macEnd) === reply.readUInt16BE();
+    if (!isAsExpected || data.length < macEnd + 6) return undefined;
     // Decoding the reply as if it had one record fewer stops where the signature starts.
     const unsigned = withAdditionals(reply, -1);
     decode(unsigned);
     const message = unsigned.subarray(0, decode.bytes);
-    const timersAt = wireName(key.algorithm).length;
-    const macEnd = timersAt + 10 + data.readUInt16BE(timersAt + 8);
-    if (data.length < macEnd + 6) return undefined;
     return {
       message,
       timers: data.subarray(timersAt, timersAt + 8),
