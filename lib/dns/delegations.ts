@@ -1,11 +1,11 @@
 // Finds a zone's servers as a CA does, by following referrals down from the top-level domain. The machine's resolver
 // is not asked: in a VPC it answers from a private zone of the same name, and it caches that a record is absent.
 import { Resolver } from 'node:dns/promises';
-import type { DecodedPacket, RecordType } from 'dns-packet';
-import { Failure, isFailure, messageOf } from '../failure.ts';
+import type { Answer, DecodedPacket, RecordType } from 'dns-packet';
+import { Failure, messageOf } from '../failure.ts';
 import { isWithin } from '../policy/names.ts';
 import { MINUTE } from '../time.ts';
-import { query } from './query.ts';
+import { createAskAny } from './ask-any.ts';
 
 export interface Answered {
   /** All of the servers that have the name. */
@@ -24,36 +24,21 @@ export interface Roots {
 const REMEMBERED = 5 * MINUTE;
 const MOST_ZONES = 2000;
 const MOST_SERVERS = 13;
-/** A server's name may be in a zone whose servers need looking up in turn. */
-const DEEPEST = 3;
-const [NO_ERROR, NO_SUCH_NAME] = [0, 3];
+/** A server's name may be in a zone whose servers need looking up in turn, and two zones may name each other's. */
+const MOST_HOSTS = 40;
 
-/** The first answer from up to three of the servers. Anything but records or their absence is no answer. */
-export async function askAny(
-  servers: string[],
-  name: string,
-  type: RecordType,
-  signal: AbortSignal,
-): Promise<DecodedPacket> {
-  let trouble: unknown;
-  for (const server of servers.slice(0, 3)) {
-    try {
-      const reply = await query(server, name, type, signal);
-      if ([NO_ERROR, NO_SUCH_NAME].includes((reply.flags ?? 0) & 0x0f)) return reply;
-      const { rcode } = reply as { rcode?: string };
-      trouble = new Failure(
-        'DnsUnreachable',
-        `DNS server ${server} answered ${rcode} for the ${type} records of ${name}.`,
-      );
-    } catch (error) {
-      if (!isFailure(error, 'DnsUnreachable')) throw error;
-      trouble = error;
-    }
-  }
-  throw trouble;
+interface Cut {
+  zone: string;
+  hosts: string[];
+}
+
+interface Search {
+  signal: AbortSignal;
+  hostsLeft: number;
 }
 
 export function followReferrals(roots: Roots): Ask {
+  const askAny = createAskAny();
   const known = new Map<string, { servers: string[]; until: number }>();
 
   function remember(zone: string, addresses: string[]): string[] {
@@ -71,26 +56,45 @@ export function followReferrals(roots: Roots): Ask {
     return { zone: name, servers: remember(name, await roots.serversOf(name)) };
   }
 
-  async function walk(name: string, type: RecordType, signal: AbortSignal, depth: number): Promise<Answered> {
-    // Each referral is to a longer part of the name, so this ends.
+  /** IPv4 alone, since Lambda has no IPv6 route by default. */
+  async function serversBelow(
+    parent: string,
+    { zone, hosts }: Cut,
+    glue: Answer[] | undefined,
+    search: Search,
+  ): Promise<string[]> {
+    const addressesOf = async (host: string): Promise<string[]> => {
+      // A zone's servers are not believed about a host outside it.
+      const given = isWithin(host, parent) ? addressesIn(glue, host) : [];
+      if (given.length > 0 || search.hostsLeft-- <= 0) return given;
+      return addressesIn((await walk(host, 'A', search)).reply.answers, host);
+    };
+    const addresses = await gather(hosts.map(addressesOf));
+    // A list that was cut short must not be remembered.
+    search.signal.throwIfAborted();
+    return remember(zone, addresses);
+  }
+
+  async function walk(name: string, type: RecordType, search: Search): Promise<Answered> {
+    // Each step is to a longer part of the name, so this ends.
     for (let { zone, servers } = await nearest(name); ;) {
-      const reply = await askAny(servers, name, type, signal);
-      if (reply.flag_aa) return { servers, reply };
-      const referral = referralIn(reply, zone, name);
-      if (!referral) throw new Failure('DnsUnreachable', `The servers of ${zone} do not answer for ${name}.`);
-      // IPv4 alone, since Lambda has no IPv6 route by default.
-      const addressesOf = async (host: string): Promise<string[]> => {
-        const glue = addressesIn(reply.additionals, host);
-        if (glue.length > 0 || depth >= DEEPEST) return glue;
-        return addressesIn((await walk(host, 'A', signal, depth + 1)).reply.answers, host);
-      };
-      const addresses = await gather(referral.hosts.map(addressesOf));
-      zone = referral.zone;
-      servers = remember(zone, addresses);
+      const isUseful = (reply: DecodedPacket): boolean => reply.flag_aa || cutIn(reply, zone, name) !== undefined;
+      let reply = await askAny(servers, { name, type, isUseful }, search.signal);
+      const answered = { servers, reply };
+      if (reply.flag_aa) {
+        // A server that also has a zone below gives no referral to it, and that zone's other servers may differ.
+        const apex = recordsBelow(reply, zone, name).find((record) => record.type === 'SOA');
+        if (!apex) return answered;
+        reply = await askAny(servers, { name: apex.name, type: 'NS', isUseful }, search.signal);
+      }
+      const cut = cutIn(reply, zone, name);
+      if (!cut) return answered;
+      servers = await serversBelow(zone, cut, reply.additionals, search);
+      zone = cut.zone;
     }
   }
 
-  return (name, type, signal) => walk(name, type, signal, 0);
+  return (name, type, signal) => walk(name, type, { signal, hostsLeft: MOST_HOSTS });
 }
 
 /** A server whose address cannot be found is one that a CA cannot ask either. It matters only if there is no other. */
@@ -102,15 +106,18 @@ async function gather(lookups: Promise<string[]>[]): Promise<string[]> {
   return addresses;
 }
 
-function referralIn(
-  { authorities = [] }: DecodedPacket,
-  parent: string,
-  name: string,
-): { zone: string; hosts: string[] } | undefined {
-  const records = authorities.flatMap((record) => (record.type === 'NS' ? record : []));
-  const zone = records[0]?.name.toLowerCase();
-  if (!zone || zone === parent || !isWithin(zone, parent) || !isWithin(name, zone)) return undefined;
-  return { zone, hosts: records.slice(0, MOST_SERVERS).map(({ data }) => data.toLowerCase()) };
+/** Those that belong to the name, or to a part of it that is longer than `parent`. */
+function recordsBelow({ answers = [], authorities = [] }: DecodedPacket, parent: string, name: string): Answer[] {
+  return [...answers, ...authorities].filter((record) => {
+    const owner = record.name.toLowerCase();
+    return owner !== parent && isWithin(owner, parent) && isWithin(name, owner);
+  });
+}
+
+function cutIn(reply: DecodedPacket, parent: string, name: string): Cut | undefined {
+  const records = recordsBelow(reply, parent, name).flatMap((record) => (record.type === 'NS' ? record : []));
+  const hosts = records.slice(0, MOST_SERVERS).map(({ data }) => data.toLowerCase());
+  return records[0] && { zone: records[0].name.toLowerCase(), hosts };
 }
 
 function addressesIn(records: DecodedPacket['answers'] = [], host: string): string[] {

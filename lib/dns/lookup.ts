@@ -1,15 +1,14 @@
 import type { Answer, RecordType } from 'dns-packet';
 import { Failure } from '../failure.ts';
 import type { DnsLookup } from '../ports.ts';
-import { type Ask, askAny, followReferrals, resolvedRoots, type Roots } from './delegations.ts';
+import { askOne, createAskAny } from './ask-any.ts';
+import { type Ask, followReferrals, resolvedRoots, type Roots } from './delegations.ts';
 
 const MOST_ALIASES = 8;
 
 /** Asks `nameservers` alone if there are any, and otherwise each name's own servers. */
 export function createDnsLookup(nameservers?: string[], roots?: Roots): DnsLookup {
-  const ask: Ask = nameservers
-    ? async (name, type, signal) => ({ servers: nameservers, reply: await askAny(nameservers, name, type, signal) })
-    : followReferrals(roots ?? resolvedRoots());
+  const ask = nameservers ? askAmong(nameservers) : followReferrals(roots ?? resolvedRoots());
 
   /** Follows CNAMEs. A server adds what it knows of an alias's target, but only the target's own are believed. */
   async function resolve(
@@ -34,7 +33,7 @@ export function createDnsLookup(nameservers?: string[], roots?: Roots): DnsLooku
     authoritiesOf: async (name, signal) => nameservers ?? (await ask(name, 'SOA', signal)).servers,
 
     async txt(name, server, signal) {
-      const { answers } = await askAny([server], name, 'TXT', signal);
+      const { answers } = await askOne(server, { name, type: 'TXT' }, signal);
       return at(name, answers).flatMap((record) => (record.type === 'TXT' ? [[record.data].flat().join('')] : []));
     },
 
@@ -56,6 +55,11 @@ export function createDnsLookup(nameservers?: string[], roots?: Roots): DnsLooku
       return [];
     },
   };
+}
+
+function askAmong(servers: string[]): Ask {
+  const askAny = createAskAny();
+  return async (name, type, signal) => ({ servers, reply: await askAny(servers, { name, type }, signal) });
 }
 
 function at(name: string, records: Answer[] = []): Answer[] {

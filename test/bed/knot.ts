@@ -21,12 +21,22 @@ export interface Knot {
   stop(): Promise<unknown>;
 }
 
-/** An authoritative DNS server for `ZONE` that takes RFC 2136 updates. */
-export async function startKnot(program: Program, parent: string): Promise<Knot> {
+/** Each zone's records besides its SOA, as in a zone file. A zone with null is not loaded, and gives SERVFAIL. */
+type Zones = Record<string, string | null>;
+
+/** An authoritative DNS server that takes RFC 2136 updates. `solver` and `change` are for `ZONE`. */
+export async function startKnot(
+  program: Program,
+  parent: string,
+  zones: Zones = { [ZONE]: '@ NS ns\nns A 127.0.0.1' },
+): Promise<Knot> {
   const folder = await mkdtemp(join(parent, 'knot-'));
   const port = await freePort();
   const address = `127.0.0.1:${port}`;
-  await writeFile(join(folder, `${ZONE}.zone`), `$TTL 1\n@ SOA ns hostmaster 1 60 60 60 1\n@ NS ns\nns A 127.0.0.1\n`);
+  const loaded = Object.keys(zones).filter((zone) => zones[zone] !== null);
+  for (const zone of loaded) {
+    await writeFile(join(folder, `${zone}.zone`), `$TTL 1\n@ SOA ns hostmaster 1 60 60 60 1\n${zones[zone]}\n`);
+  }
 
   // A new resolver each time, since one that is kept may answer from its cache.
   const resolver = (): Resolver => {
@@ -37,9 +47,9 @@ export async function startKnot(program: Program, parent: string): Promise<Knot>
   let keySecret = '';
   const launch = async (): Promise<Child> => {
     keySecret = randomBytes(32).toString('base64');
-    await writeFile(join(folder, 'knot.conf'), configuration(folder, port, keySecret));
+    await writeFile(join(folder, 'knot.conf'), configuration(folder, port, keySecret, Object.keys(zones)));
     const launched = start(program.path, ['--config', join(folder, 'knot.conf')], { env: program.env });
-    await launched.ready(() => resolver().resolveSoa(ZONE));
+    await launched.ready(() => Promise.all(loaded.map((zone) => resolver().resolveSoa(zone))));
     return launched;
   };
   let child = await launch();
@@ -74,7 +84,7 @@ export async function startKnot(program: Program, parent: string): Promise<Knot>
   };
 }
 
-function configuration(folder: string, port: number, keySecret: string): string {
+function configuration(folder: string, port: number, keySecret: string, zones: string[]): string {
   return `
 server:
   listen: 127.0.0.1@${port}
@@ -92,11 +102,13 @@ acl:
   - id: acme
     key: acme.
     action: update
-zone:
-  - domain: ${ZONE}
+template:
+  - id: default
     storage: "${folder}"
     acl: acme
     zonefile-sync: -1
     journal-content: none
+zone:
+${zones.map((zone) => `  - domain: ${zone}`).join('\n')}
 `;
 }
