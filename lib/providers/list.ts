@@ -1,9 +1,11 @@
 import type { DnsProvider } from '../ports.ts';
 import type { DnsSolver } from '../settings.ts';
+import { cloudflare } from './cloudflare.ts';
 import type { ProviderContext, ProviderKind } from './provider.ts';
 import { rfc2136 } from './rfc2136.ts';
+import { webhook } from './webhook.ts';
 
-export const PROVIDERS: ProviderKind[] = [rfc2136];
+export const PROVIDERS: ProviderKind[] = [cloudflare, rfc2136, webhook];
 
 export async function createDnsProvider(solver: DnsSolver<string>, context: ProviderContext): Promise<DnsProvider> {
   const kind = PROVIDERS.find(({ type }) => type === solver.type);
