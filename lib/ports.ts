@@ -184,7 +184,7 @@ export interface CertificateAuthority {
 export type AccountSettings = Omit<IssuerSettings<string>, 'solvers'> & { accountUrl?: string };
 
 export interface DnsProvider {
-  /** Proves that the credential is accepted for every zone, and changes nothing. */
+  /** Proves that the credential is accepted for every zone, and leaves nothing changed. */
   check(signal: AbortSignal): Promise<void>;
   /** Keeps other values at this name: a wildcard and its apex share it. Safe to repeat. */
   addTxt(name: string, value: string, signal: AbortSignal): Promise<void>;

@@ -18,8 +18,9 @@ export const FAILURE_FIXES = {
   ValidationFailed: 'Check that the solver updates the zone that the public sees, and that CAA records allow this CA.',
   CertificateRejected: 'The CA sent a certificate that is not safe to write. If it does so again, change issuer.',
   NoSolver: 'Add a solver to the issuer with a zone that holds this name.',
-  DnsProviderRefused: "Apply the issuer with the solver's present credential, and check that it may update the zone.",
-  DnsUnreachable: "Check the DNS server's address, and that certfleet can reach it over TCP.",
+  DnsProviderRefused:
+    "Check that the solver's credential is current and may update the zone. A rate limit passes by itself.",
+  DnsUnreachable: 'Check the address of the DNS server or provider, and that certfleet can reach it over TCP.',
   DnsNotPropagated: "Check zone transfers to the server named, or set the issuer's nameservers.",
   DelegationBroken: 'Correct the CNAME records that the message names.',
   CaaForbids: 'Add a CAA record for this CA beside the one that the message names, or change issuer.',

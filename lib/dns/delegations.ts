@@ -3,6 +3,7 @@
 import { Resolver } from 'node:dns/promises';
 import type { Answer, DecodedPacket, RecordType } from 'dns-packet';
 import { Failure, messageOf } from '../failure.ts';
+import { isForbiddenAddress } from '../policy/addresses.ts';
 import { isWithin } from '../policy/names.ts';
 import { MINUTE } from '../time.ts';
 import { createAskAny } from './ask-any.ts';
@@ -41,7 +42,8 @@ export function followReferrals(roots: Roots): Ask {
   const askAny = createAskAny();
   const known = new Map<string, { servers: string[]; until: number }>();
 
-  function remember(zone: string, addresses: string[]): string[] {
+  function remember(zone: string, given: string[]): string[] {
+    const addresses = given.filter((address) => !isForbiddenAddress(address));
     if (addresses.length === 0) throw new Failure('DnsUnreachable', `Zone ${zone} has no server with an IPv4 address.`);
     if (known.size >= MOST_ZONES) known.clear();
     const servers = [...new Set(addresses)].slice(0, MOST_SERVERS).map((address) => roots.serverAt(address));

@@ -1,5 +1,5 @@
 import type { Answer, RecordType } from 'dns-packet';
-import { Failure } from '../failure.ts';
+import { Failure, isFailure } from '../failure.ts';
 import type { DnsLookup } from '../ports.ts';
 import { askOne, createAskAny } from './ask-any.ts';
 import { type Ask, followReferrals, resolvedRoots, type Roots } from './delegations.ts';
@@ -18,7 +18,11 @@ export function createDnsLookup(nameservers?: string[], roots?: Roots): DnsLooku
   ): Promise<{ name: string; records: Answer[] }> {
     const chain = [start];
     for (let name = start; ;) {
-      const records = at(name, (await ask(name, type, signal)).reply.answers);
+      const answered = await ask(name, type, signal).catch((error: unknown) => {
+        // `nameservers` need not know other people's zones, so a chain that leaves theirs has gone as far as it can.
+        if (!nameservers || type !== 'CNAME' || name === start || !isFailure(error, 'DnsUnreachable')) throw error;
+      });
+      const records = at(name, answered?.reply.answers);
       const [next] = records.flatMap((record) => (record.type === 'CNAME' ? record.data : []));
       if (next === undefined) return { name, records };
       name = next.toLowerCase();

@@ -112,9 +112,13 @@ async function trySolvers(
   stored: IssuerSettings | undefined,
   signal: AbortSignal,
 ): Promise<void> {
+  const late = (): Error => new Failure('DnsUnreachable', 'The DNS provider did not answer within 12 s.');
   const trials = settings.solvers.map(async (solver, index) => {
     if (isHttp01(solver) || stored?.solvers.some((old) => isSame(old, solver))) return;
-    await (await dnsProvider(services, solver)).check(signal).catch(blame(`solvers[${index}]`));
+    const provider = await dnsProvider(services, solver);
+    await withDeadline(12 * SECOND, late, signal, (deadline) => provider.check(deadline)).catch(
+      blame(`solvers[${index}]`),
+    );
   });
   await Promise.all(trials);
 }

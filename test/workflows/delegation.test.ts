@@ -56,7 +56,7 @@ describeWithServers('proving names in DNS', () => {
   it('does not take a wildcard CNAME for a delegation', async () => {
     const rig = await newRig(issuance);
     await withZones(rig, [rig.tenant.domain]);
-    await alias(`*.${rig.tenant.domain}`, 'balancer.example.test');
+    await alias(`*.${rig.tenant.domain}`, 'balancer.elsewhere.test');
     expect(await renew(rig, 'web')).toMatchObject({ status: 'ok' });
   });
 
