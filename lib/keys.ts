@@ -5,6 +5,7 @@ export const keys = {
   issuer: (name: string): Key<'issuer'> => ({ kind: 'issuer', group: 'all', name }),
   cluster: (name: string): Key<'cluster'> => ({ kind: 'cluster', group: 'all', name }),
   brake: (): Key<'brake'> => ({ kind: 'brake', group: 'all', name: '-' }),
+  silences: (): Key<'silences'> => ({ kind: 'silences', group: 'all', name: '-' }),
   pulse: (): Key<'pulse'> => ({ kind: 'pulse', group: 'all', name: '-' }),
   scan: (clusterId: string): Key<'scan'> => ({ kind: 'scan', group: clusterId, name: '-' }),
   target: (clusterId: string, { namespace, secret }: SecretName): Key<'target'> => ({

@@ -20,6 +20,7 @@ export interface Records {
   token: Token;
   history: { entries: HistoryEntry[] };
   brake: { paused: boolean } & Change;
+  silences: { entries: Silence[] };
   pulse: { tickedAt: number };
 }
 
@@ -79,16 +80,38 @@ export interface Trouble {
 export const STATUSES = ['expired', 'stale', 'failing', 'renewing', 'invalid', 'due', 'ok'] as const;
 export type Status = (typeof STATUSES)[number];
 
+/** The ways in which a certificate can need attention, the worst first. */
+export const ALARMS = ['expired', 'failing', 'overdue', 'nearExpiry'] as const;
+export type Alarm = (typeof ALARMS)[number];
+export type Alarms = Record<Alarm, number>;
+
+/** The lower the rank, and then the earlier the deadline, the sooner a person should look. */
+export interface Urgency {
+  rank: number;
+  deadline: number;
+}
+
 export interface Summary {
   managed: number;
   unmanaged: number;
-  /** Managed certificates that are failing, and Secrets that could not be read. */
-  failing: number;
-  expired: number;
-  overdue: number;
-  nearExpiry: number;
+  /** As if the cluster were not stale. */
+  statuses: Partial<Record<Status, number>>;
+  alarms: Partial<Alarms>;
+  /** Those of `alarms` that are muted, keyed by when that ends. */
+  silenced: Record<number, Partial<Alarms>>;
   /** How many managed certificates expire in each hour that has any, keyed by the hour's start. */
   expiries: Record<number, number>;
+  /** How many are due on each day. */
+  renewals: Record<number, number>;
+  nearestExpiry?: number;
+  worst: (SecretName & Urgency)[];
+}
+
+export interface Silence extends Change {
+  id: string;
+  selector: string;
+  until: number;
+  comment?: string;
 }
 
 /** The scans of one registration. When its cluster is gone it is the tombstone, and its timer starts the clean-up. */
@@ -234,4 +257,6 @@ export interface Wanted {
   share?: string | false;
   issuers: [string, ...string[]];
   maxNewPerWeek?: number;
+  /** The place, among the cluster's rules, of the one that applies. */
+  rule: number;
 }

@@ -8,7 +8,7 @@ const PURE = [CORE, 'lib/pki', 'lib/policy'];
 const MAY_IMPORT: Record<string, string[] | 'anything'> = {
   cli: [CORE, 'lib/api', 'lib/aws', 'lib/local', 'functions', 'package.json'],
   functions: 'anything',
-  'lib/api': [...PURE, 'lib/workflows', 'lib/providers'],
+  'lib/api': [...PURE, 'lib/workflows', 'lib/providers', 'package.json'],
   'lib/providers': [...PURE, 'lib/aws', 'lib/dns'],
   'lib/pki': [CORE],
 };

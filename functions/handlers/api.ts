@@ -37,7 +37,7 @@ export function apiHandler(services: Services): Handler<HttpEvent, HttpResult> {
         'x-content-type-options': 'nosniff',
         ...headers,
       },
-      body: body === undefined ? '' : `${JSON.stringify(body)}\n`,
+      body: body === undefined || typeof body === 'string' ? (body ?? '') : `${JSON.stringify(body)}\n`,
     };
   });
 }

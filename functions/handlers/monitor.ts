@@ -1,4 +1,4 @@
-import { fleetView } from '../../lib/api/fleet-views.ts';
+import { fleetView, sounding } from '../../lib/api/fleet-views.ts';
 import type { Services } from '../../lib/ports.ts';
 import { fleetHealth } from '../../lib/workflows/health.ts';
 import { type Handler, lambda } from './lambda.ts';
@@ -8,10 +8,10 @@ export function monitorHandler(services: Services): Handler<unknown, void> {
   return lambda(services, 0, async () => {
     const { clusters, certificates } = fleetView(await fleetHealth(services));
     services.meter({
-      StaleClusters: clusters.filter(({ stale }) => stale).length,
-      OverdueRenewals: certificates.overdue,
-      CertificatesNearExpiry: certificates.nearExpiry,
-      FailingCertificates: certificates.failing,
+      StaleClusters: clusters.filter(({ stale, silencedUntil }) => stale && !silencedUntil).length,
+      OverdueRenewals: sounding(certificates, 'overdue'),
+      CertificatesNearExpiry: sounding(certificates, 'nearExpiry'),
+      FailingCertificates: sounding(certificates, 'failing'),
       ManagedCertificates: certificates.managed,
     });
   });

@@ -1,4 +1,5 @@
 import { STATUS_CODES } from 'node:http';
+import { z } from 'zod';
 import { errorFields, scrub, toFailure } from '../failure.ts';
 import type { Services } from '../ports.ts';
 import { FAILURE_FIXES } from '../reasons.ts';
@@ -7,7 +8,10 @@ import { certificateRoutes } from './certificate-routes.ts';
 import { clusterRoutes } from './cluster-routes.ts';
 import { fleetRoutes } from './fleet-routes.ts';
 import { issuerRoutes } from './issuer-routes.ts';
-import type { Reply, Route } from './route.ts';
+import { metricsRoute } from './metrics.ts';
+import { openApiDocument } from './openapi.ts';
+import { route as defineRoute, type Reply, type Route } from './route.ts';
+import { silenceRoutes } from './silence-routes.ts';
 
 export interface Request {
   method: string;
@@ -19,7 +23,21 @@ export interface Request {
   caller?: string;
 }
 
-export const ROUTES: Route[] = [...issuerRoutes, ...clusterRoutes, ...certificateRoutes, ...fleetRoutes];
+export const ROUTES: Route[] = [
+  ...issuerRoutes,
+  ...clusterRoutes,
+  ...certificateRoutes,
+  ...silenceRoutes,
+  ...fleetRoutes,
+  metricsRoute,
+  defineRoute({
+    method: 'GET',
+    path: '/openapi.json',
+    summary: 'This document',
+    replies: { 200: z.looseObject({ openapi: z.string() }) },
+    handle: () => Promise.resolve({ status: 200, body: openApiDocument(ROUTES) }),
+  }),
+];
 
 /** Settings are kept in one table item, and this leaves room for sealing. */
 export const LARGEST_BODY = 256 * 1024;
@@ -80,7 +98,7 @@ async function serve(services: Services, request: Request, signal: AbortSignal):
 
 /** No valid name needs percent-encoding, so none is decoded. */
 function match(pattern: string, path: string): Record<string, string> | undefined {
-  const found = new RegExp(`^${pattern.replace(/{(\w+)}/g, '(?<$1>[^/]+)')}/?$`).exec(path);
+  const found = new RegExp(`^${pattern.replaceAll('.', '\\.').replace(/{(\w+)}/g, '(?<$1>[^/]+)')}/?$`).exec(path);
   return found ? { ...found.groups } : undefined;
 }
 

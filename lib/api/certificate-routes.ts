@@ -2,17 +2,12 @@ import { z } from 'zod';
 import { Duration, HostOrWildcard, Name, Namespace, SecretName } from '../fields.ts';
 import { keys } from '../keys.ts';
 import { covers, isWithin, normalizeNames } from '../policy/names.ts';
-import { isExpiring, isOverdue } from '../policy/status.ts';
-import { STATUSES } from '../records.ts';
+import { type Alarm, ALARMS, STATUSES } from '../records.ts';
 import { parseDuration } from '../time.ts';
-import {
-  getCertificate,
-  type Judged,
-  listCertificates,
-  type Position,
-  renewCertificate,
-} from '../workflows/certificates.ts';
+import { renewCertificate } from '../workflows/certificates.ts';
+import { getCertificate, type Judged, listAttention, listCertificates, type Position } from '../workflows/listing.ts';
 import { certificateView, historyView, namesOf } from './certificate-views.ts';
+import { CertificateReply, HistoryReply, listOf } from './reply-schemas.ts';
 import { paging, route } from './route.ts';
 
 const path = '/v1/clusters/{cluster}/certificates/{namespace}/{secret}';
@@ -33,23 +28,35 @@ const Filters = z.strictObject({
   cluster: Name.optional(),
   namespace: Namespace.optional(),
   status: z.enum(STATUSES).optional(),
-  attention: z.enum(['overdue', 'near-expiry']).optional(),
+  attention: z.enum(['any', 'overdue', 'near-expiry']).optional(),
+  search: z.string().trim().toLowerCase().max(400).optional(),
   managed: z.stringbool().optional(),
   domain: HostOrWildcard.optional(),
   expiresWithin: Duration.transform(parseDuration).optional(),
 });
 
-/** The tests behind the alarms, so that the list is exactly an alarm's culprits. */
-const ATTENTION = { overdue: isOverdue, 'near-expiry': isExpiring };
+const ATTENTION: Record<string, readonly Alarm[]> = {
+  any: ALARMS,
+  overdue: ['overdue'],
+  'near-expiry': ['nearExpiry'],
+};
+
+/** Each word must be somewhere in its place, its names, its serial or its reason. */
+function mentions(judged: Judged, search: string): boolean {
+  const { cluster, namespace, secret, names, serial, reason } = certificateView(judged);
+  const text = [`${cluster}/${namespace}/${secret}`, ...names, serial, reason].join(' ').toLowerCase();
+  return search.split(/\s+/).every((word) => text.includes(word));
+}
 
 function passes(
   judged: Judged,
-  { status, attention, managed, domain, expiresWithin }: z.infer<typeof Filters>,
+  { status, attention, managed, domain, expiresWithin, search }: z.infer<typeof Filters>,
 ): boolean {
   const notAfter = judged.target.seen?.leaf?.notAfter ?? Infinity;
   return (
     (status === undefined || judged.status === status) &&
-    (attention === undefined || ATTENTION[attention](judged.target, judged.decision, judged.now)) &&
+    (attention === undefined || judged.alarms.some((alarm) => ATTENTION[attention]?.includes(alarm))) &&
+    (!search || mentions(judged, search)) &&
     (managed === undefined || managed === (judged.decision.action !== 'leave')) &&
     (expiresWithin === undefined || notAfter <= judged.now + expiresWithin) &&
     (domain === undefined ||
@@ -62,7 +69,9 @@ export const certificateRoutes = [
   route({
     method: 'GET',
     path: '/v1/certificates',
+    summary: 'List the TLS Secrets of every cluster',
     query: Filters,
+    replies: { 200: listOf(CertificateReply) },
     async handle(services, { query }) {
       const matches = (judged: Judged): boolean => passes(judged, query);
       const { found, next } = await listCertificates(services, { ...query, from: query.cursor, matches });
@@ -72,8 +81,20 @@ export const certificateRoutes = [
   }),
   route({
     method: 'GET',
+    path: '/v1/attention',
+    summary: 'List the certificates that most need attention, the worst first',
+    query: z.strictObject({ limit: z.coerce.number().int().min(1).max(100).default(50) }),
+    replies: { 200: listOf(CertificateReply) },
+    async handle(services, { query }) {
+      return { status: 200, body: { items: (await listAttention(services, query.limit)).map(certificateView) } };
+    },
+  }),
+  route({
+    method: 'GET',
     path,
+    summary: 'Read one certificate',
     params,
+    replies: { 200: CertificateReply },
     async handle(services, { params: { cluster, ...name } }) {
       return { status: 200, body: certificateView(await getCertificate(services, cluster, name)) };
     },
@@ -81,8 +102,10 @@ export const certificateRoutes = [
   route({
     method: 'GET',
     path: `${path}/history`,
+    summary: "List a certificate's recent attempts, newest first",
     params,
     query: z.strictObject(paging),
+    replies: { 200: listOf(HistoryReply) },
     async handle(services, { params: { cluster, ...name }, query: { cursor, limit } }) {
       const { context } = await getCertificate(services, cluster, name);
       const row = await services.store.get(keys.history(keys.target(context.cluster.id, name)));
@@ -94,7 +117,9 @@ export const certificateRoutes = [
   route({
     method: 'POST',
     path: `${path}/renew`,
+    summary: 'Ask for a renewal',
     params,
+    replies: { 202: CertificateReply },
     async handle(services, { params: { cluster, ...name } }, caller) {
       return { status: 202, body: certificateView(await renewCertificate(services, cluster, name, caller)) };
     },

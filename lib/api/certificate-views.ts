@@ -1,48 +1,19 @@
-import type { Defect } from '../pki/contents.ts';
+import type { z } from 'zod';
 import { adviceOn } from '../policy/advice.ts';
 import type { Decision } from '../policy/decide.ts';
 import { plan, setbackOf } from '../policy/plan.ts';
 import { ownerIn } from '../policy/wanting.ts';
 import { FAILURE_FIXES, LEAVE_FIXES } from '../reasons.ts';
-import type { HistoryEntry, Status, Trouble } from '../records.ts';
+import type { HistoryEntry, Trouble } from '../records.ts';
 import { timestamp } from '../time.ts';
-import type { Judged } from '../workflows/certificates.ts';
+import type { Judged } from '../workflows/listing.ts';
 import type { Preview } from '../workflows/preview.ts';
+import type { CertificateReply, ExplanationReply, HistoryReply, PreviewReply } from './reply-schemas.ts';
 
-export interface Explanation {
-  reason: string;
-  message: string;
-  fix: string;
-}
-
-export interface CertificateView extends Record<keyof Explanation, string | null> {
-  cluster: string;
-  namespace: string;
-  secret: string;
-  names: string[];
-  serial: string | null;
-  fingerprint: string | null;
-  keyKind: string | null;
-  notBefore: string | null;
-  notAfter: string | null;
-  defect: Defect | null;
-  renewAt: string | null;
-  renewedAt: string | null;
-  requestedAt: string | null;
-  managed: boolean;
-  paused: boolean;
-  owner: string | null;
-  issuer: string | null;
-  status: Status;
-  attempts: number;
-  nextAttemptAt: string | null;
-  link: string | null;
-  usedBy: { kind: string; namespace: string; name: string }[];
-  lineage: string | null;
-  warnings: string[];
-  renewalWindow: { start: string; end: string; explanationUrl: string | null } | null;
-  rival: { manager: string | null; count: number; at: string } | null;
-}
+export type Explanation = z.infer<typeof ExplanationReply>;
+export type CertificateView = z.infer<typeof CertificateReply>;
+export type HistoryView = z.infer<typeof HistoryReply>;
+export type PreviewView = z.infer<typeof PreviewReply>;
 
 export function certificateView(judged: Judged): CertificateView {
   const { target, context, decision, status, now } = judged;
@@ -78,7 +49,10 @@ export function certificateView(judged: Judged): CertificateView {
         ? delivered.issuer
         : decision.wanted.issuers[0]
       : null,
+    rule: ruleOf(judged),
     status,
+    alarms: judged.alarms,
+    silencedUntil: timestamp(judged.silencedUntil),
     ...(why ?? { reason: null, message: null, fix: null }),
     attempts: setback?.attempts ?? 0,
     nextAttemptAt: (setback ?? wait) ? timestamp(plan(target, context, now).timers.renew) : null,
@@ -91,6 +65,12 @@ export function certificateView(judged: Judged): CertificateView {
     renewalWindow: window ? { start: timestamp(window.start), end: timestamp(window.end), explanationUrl } : null,
     rival: rival ? { manager: rival.manager ?? null, count: rival.count, at: timestamp(rival.at) } : null,
   };
+}
+
+function ruleOf({ context, decision }: Judged): CertificateView['rule'] {
+  const index = decision.action === 'leave' ? -1 : decision.wanted.rule;
+  const rule = context.cluster.settings.rules[index];
+  return rule ? { index, namespaces: rule.namespaces, issuers: rule.issuers, adopt: rule.adopt } : null;
 }
 
 /** The certificate's names, or those that it will have when there is none yet. */
@@ -114,9 +94,6 @@ export function explain({ reason, message }: Trouble): Explanation {
   return { reason, message, fix: FAILURE_FIXES[reason] };
 }
 
-export type HistoryView = Record<'at' | 'cause' | 'step' | 'outcome', string> &
-  Record<'caller' | 'reason' | 'message' | 'serial' | 'issuer', string | null>;
-
 export function historyView({ startedAt, ...entry }: HistoryEntry): HistoryView {
   const { cause, step, outcome, caller = null, reason = null, message = null, serial = null, issuer = null } = entry;
   return { at: timestamp(startedAt), cause, caller, step, outcome, reason, message, serial, issuer };
@@ -125,8 +102,8 @@ export function historyView({ startedAt, ...entry }: HistoryEntry): HistoryView 
 /** Keeps the reply within Lambda's limit. The counts cover them all. */
 const MOST_PREVIEWED = 1000;
 
-export function previewView({ judged, error }: Preview): object {
-  const group = (action: Decision['action']): object[] =>
+export function previewView({ judged, error }: Preview): PreviewView {
+  const group = (action: Decision['action']): PreviewView['renew'] =>
     judged
       .filter(({ decision }) => decision.action === action)
       .map(({ target, decision }) => ({

@@ -8,6 +8,7 @@ import { scanSoon } from '../workflows/dispatch.ts';
 import { type ClusterHealth, healthOf } from '../workflows/health.ts';
 import { previewCluster } from '../workflows/preview.ts';
 import { previewView } from './certificate-views.ts';
+import { BrakeReply, ClusterReply, listOf, PreviewReply } from './reply-schemas.ts';
 import { pageOf, paging, type Reply, route, withRevision } from './route.ts';
 import { ClusterBody } from './schemas.ts';
 import { clusterView } from './settings-views.ts';
@@ -24,7 +25,9 @@ export const clusterRoutes = [
   route({
     method: 'GET',
     path: '/v1/clusters',
+    summary: 'List the clusters',
     query: z.strictObject(paging),
+    replies: { 200: listOf(ClusterReply) },
     async handle(services, { query }) {
       const { values, cursor } = await pageOf(services.store, 'cluster', query);
       const clusters = await healthOf(services, values);
@@ -34,15 +37,19 @@ export const clusterRoutes = [
   route({
     method: 'GET',
     path,
+    summary: 'Read a cluster',
     params,
+    replies: { 200: ClusterReply },
     handle: async (services, { params: { name } }) => show(services, 200, (await requireCluster(services, name)).value),
   }),
   route({
     method: 'PUT',
     path,
+    summary: 'Store a cluster, or see what that would do',
     params,
     query: z.strictObject({ dryRun: z.stringbool().default(false) }),
     body: ClusterBody,
+    replies: { 200: z.union([ClusterReply, PreviewReply]), 201: ClusterReply },
     async handle(services, { params: { name }, query, body }, caller) {
       if (query.dryRun) return { status: 200, body: previewView(await previewCluster(services, name, body, caller)) };
       const { cluster, created } = await putCluster(services, name, body, caller);
@@ -52,7 +59,9 @@ export const clusterRoutes = [
   route({
     method: 'DELETE',
     path,
+    summary: 'Forget a cluster',
     params,
+    replies: { 204: null },
     async handle(services, { params: { name } }, caller) {
       await deleteCluster(services, name, caller);
       return { status: 204 };
@@ -61,7 +70,9 @@ export const clusterRoutes = [
   route({
     method: 'POST',
     path: `${path}/scan`,
+    summary: 'Scan a cluster now',
     params,
+    replies: { 202: ClusterReply },
     async handle(services, { params: { name } }, caller) {
       const { value } = await requireCluster(services, name);
       services.log.info('A scan was requested', { cluster: name, caller: caller.name });
@@ -73,7 +84,9 @@ export const clusterRoutes = [
     route({
       method: 'POST',
       path: `${path}/${verb}`,
+      summary: `${verb === 'pause' ? 'Pause' : 'Resume'} a cluster's renewals`,
       params,
+      replies: { 200: BrakeReply },
       async handle(services, { params: { name } }, caller) {
         await brakeCluster(services, name, verb === 'pause', caller);
         return { status: 200, body: { paused: verb === 'pause' } };

@@ -1,61 +1,83 @@
-import { expiringBy } from '../policy/status.ts';
-import type { Summary } from '../records.ts';
+import type { z } from 'zod';
+import { silencedUntil } from '../policy/silences.ts';
+import { countsOf, expiringBy, tally } from '../policy/summary.ts';
+import { type Alarm, ALARMS, STATUSES } from '../records.ts';
 import { DAY, SECOND, timestamp } from '../time.ts';
 import type { ClusterHealth, FleetHealth } from '../workflows/health.ts';
-import { type ScanView, scanView } from './settings-views.ts';
+import type { FleetReply } from './reply-schemas.ts';
+import { scanView } from './settings-views.ts';
 
-/** Expiry is counted for managed certificates alone, so that old junk in a cluster cannot spoil its health. */
-interface Counts {
-  managed: number;
-  unmanaged: number;
-  failing: number;
-  overdue: number;
-  nearExpiry: number;
-  expired: number;
-  expiringWithin7d: number;
-}
+export type FleetView = z.infer<typeof FleetReply>;
+export type Counts = FleetView['certificates'];
 
-export interface FleetView {
-  healthy: boolean;
-  paused: boolean;
-  ticking: boolean;
-  lastTickAt: string | null;
-  lastTickAgeSeconds: number | null;
-  certificates: Counts;
-  clusters: { name: string; paused: boolean; stale: boolean; lastScan: ScanView | null; certificates: Counts }[];
-}
+const TIMELINE_DAYS = 13 * 7;
 
-export function fleetView({ paused, ticking, tickedAt, clusters, now }: FleetHealth): FleetView {
-  const certificates = count(clusters, now);
-  const scanning = clusters.every(({ stale }) => !stale);
+export function fleetView({ paused, ticking, tickedAt, silences, now, ...health }: FleetHealth): FleetView {
+  const clusters = health.clusters.map((each) => ({
+    name: each.cluster.name,
+    paused: each.cluster.paused,
+    stale: each.stale,
+    silencedUntil: timestamp(silencedUntil(silences, { cluster: each.cluster.name }, now)),
+    lastScan: scanView(each),
+    certificates: count([each], now),
+  }));
+  const certificates = count(health.clusters, now);
+  const scanning = clusters.every((cluster) => !cluster.stale || cluster.silencedUntil);
   return {
-    healthy: ticking && scanning && certificates.failing + certificates.overdue + certificates.expired === 0,
+    // Near expiry is left out, since it also counts certificates that are not ours to renew.
+    healthy:
+      ticking && scanning && ALARMS.every((alarm) => alarm === 'nearExpiry' || sounding(certificates, alarm) === 0),
     paused,
     ticking,
     lastTickAt: timestamp(tickedAt),
     lastTickAgeSeconds: tickedAt === undefined ? null : Math.round((now - tickedAt) / SECOND),
     certificates,
-    clusters: clusters.map((health) => ({
-      name: health.cluster.name,
-      paused: health.cluster.paused,
-      stale: health.stale,
-      lastScan: scanView(health),
-      certificates: count([health], now),
-    })),
+    timeline: timelineOf(health.clusters, now),
+    clusters,
   };
 }
 
+/** How many certificates raise this alarm and are not silenced. */
+export function sounding(counts: Counts, alarm: Alarm): number {
+  return counts[alarm] - counts.silenced[alarm];
+}
+
 function count(clusters: ClusterHealth[], now: number): Counts {
-  const summaries = clusters.flatMap(({ scan }) => scan?.summary ?? []);
-  const total = (of: (summary: Summary) => number): number => summaries.reduce((sum, summary) => sum + of(summary), 0);
+  const parts = clusters.flatMap(({ scan, stale }) =>
+    scan?.summary
+      ? { ...scan.summary, ...tally(scan.summary, stale, now), soon: expiringBy(scan.summary, now + 7 * DAY) }
+      : [],
+  );
+  const total = (of: (part: (typeof parts)[number]) => number): number =>
+    parts.reduce((sum, part) => sum + of(part), 0);
+  const expiries = parts.flatMap(({ nearestExpiry }) => nearestExpiry ?? []);
   return {
     managed: total(({ managed }) => managed),
     unmanaged: total(({ unmanaged }) => unmanaged),
-    failing: total(({ failing }) => failing),
-    overdue: total(({ overdue }) => overdue),
-    nearExpiry: total(({ nearExpiry }) => nearExpiry),
-    // Dates keep this true while no scan runs.
-    expired: total((summary) => Math.max(summary.expired, expiringBy(summary, now))),
-    expiringWithin7d: total((summary) => expiringBy(summary, now + 7 * DAY)),
+    ...countsOf(ALARMS, (alarm) => total(({ alarms }) => alarms[alarm])),
+    expiringWithin7d: total(({ soon }) => soon),
+    silenced: countsOf(ALARMS, (alarm) => total(({ silenced }) => silenced[alarm])),
+    byStatus: countsOf(STATUSES, (status) => total(({ statuses }) => statuses[status])),
+    nearestExpiry: expiries.length > 0 ? timestamp(Math.min(...expiries)) : null,
   };
+}
+
+/** By day in UTC, from today. A renewal that is already due counts for today. */
+function timelineOf(clusters: ClusterHealth[], now: number): FleetView['timeline'] {
+  const today = Math.floor(now / DAY);
+  const days = Array.from({ length: TIMELINE_DAYS }, (_, ahead) => ({
+    day: timestamp((today + ahead) * DAY).slice(0, 10),
+    expiries: 0,
+    renewals: 0,
+  }));
+  for (const summary of clusters.flatMap(({ scan }) => scan?.summary ?? [])) {
+    for (const series of ['expiries', 'renewals'] as const) {
+      for (const [moment, certificates] of Object.entries(summary[series])) {
+        const ahead = Math.floor(Number(moment) / DAY) - today;
+        const entry = days[series === 'renewals' ? Math.max(0, ahead) : ahead];
+        if (entry) entry[series] += certificates;
+      }
+    }
+  }
+  return days;
 }

@@ -3,6 +3,7 @@ import { Name } from '../fields.ts';
 import { keys } from '../keys.ts';
 import { deleteIssuer, putIssuer } from '../workflows/issuers.ts';
 import { notFound } from '../workflows/refusal.ts';
+import { IssuerReply, listOf } from './reply-schemas.ts';
 import { pageOf, paging, route, withRevision } from './route.ts';
 import { IssuerBody } from './schemas.ts';
 import { issuerView } from './settings-views.ts';
@@ -14,7 +15,9 @@ export const issuerRoutes = [
   route({
     method: 'GET',
     path: '/v1/issuers',
+    summary: 'List the issuers',
     query: z.strictObject(paging),
+    replies: { 200: listOf(IssuerReply) },
     async handle({ store }, { query }) {
       const { values, cursor } = await pageOf(store, 'issuer', query);
       return { status: 200, body: { items: values.map(issuerView), cursor } };
@@ -23,7 +26,9 @@ export const issuerRoutes = [
   route({
     method: 'GET',
     path,
+    summary: 'Read an issuer',
     params,
+    replies: { 200: IssuerReply },
     async handle({ store }, { params: { name } }) {
       const row = await store.get(keys.issuer(name));
       if (!row) throw notFound(`issuer ${name}`);
@@ -33,8 +38,10 @@ export const issuerRoutes = [
   route({
     method: 'PUT',
     path,
+    summary: 'Store an issuer, and register its account',
     params,
     body: IssuerBody,
+    replies: { 200: IssuerReply, 201: IssuerReply },
     async handle(services, { params: { name }, body }, caller) {
       const { issuer, created } = await putIssuer(services, name, body, caller);
       return withRevision(created ? 201 : 200, issuerView(issuer));
@@ -43,7 +50,9 @@ export const issuerRoutes = [
   route({
     method: 'DELETE',
     path,
+    summary: 'Delete an issuer that no rule names',
     params,
+    replies: { 204: null },
     async handle(services, { params: { name } }, caller) {
       await deleteIssuer(services, name, caller);
       return { status: 204 };

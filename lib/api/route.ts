@@ -7,6 +7,7 @@ import { type Caller, type Fault, refuseFields } from '../workflows/refusal.ts';
 
 export interface Reply {
   status: number;
+  /** A string is sent as it is, and anything else as JSON. */
   body?: unknown;
   headers?: Record<string, string>;
 }
@@ -21,12 +22,15 @@ interface Definition<Params, Query, Body> extends Partial<Input<z.ZodType<Params
   method: 'GET' | 'PUT' | 'POST' | 'DELETE';
   /** With a `{placeholder}` for each of `params`. */
   path: string;
+  summary: string;
+  /** For each status of success: the schema of its JSON, the media type of its text, or null if it has no body. */
+  replies: Record<number, z.ZodType | string | null>;
   /** Needs no authentication. */
   open?: boolean;
   handle(services: Services, input: Input<Params, Query, Body>, caller: Caller): Promise<Reply>;
 }
 
-export interface Route extends Pick<Definition<unknown, unknown, unknown>, 'method' | 'path' | 'open'> {
+export interface Route extends Omit<Definition<unknown, unknown, unknown>, 'handle'> {
   run(services: Services, input: Input<unknown, unknown, unknown>, caller: Caller): Promise<Reply>;
 }
 
@@ -35,12 +39,10 @@ const MOST_FAULTS = 50;
 
 /** Makes a route that checks all of its input, and names every fault, before its handler sees any of it. */
 export function route<Params, Query, Body>(definition: Definition<Params, Query, Body>): Route {
-  const { method, path, open, params = NOTHING, query = NOTHING, body = NOTHING } = definition;
+  const { params = NOTHING, query = NOTHING, body = NOTHING } = definition;
   const schema = z.object({ params, query, body });
   return {
-    method,
-    path,
-    open,
+    ...definition,
     run(services, input, caller) {
       const parsed = schema.safeParse(input, {
         error: (issue) => (issue.input === undefined ? 'Required.' : undefined),

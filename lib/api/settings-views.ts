@@ -1,3 +1,4 @@
+import type { z } from 'zod';
 import type { Change, Issuer } from '../records.ts';
 import {
   type ClusterSettings,
@@ -10,7 +11,8 @@ import {
 } from '../settings.ts';
 import { timestamp } from '../time.ts';
 import type { ClusterHealth } from '../workflows/health.ts';
-import { explain, type Explanation } from './certificate-views.ts';
+import { explain } from './certificate-views.ts';
+import type { ScanReply } from './reply-schemas.ts';
 
 /** All that is ever shown of a credential. */
 interface CredentialView {
@@ -25,14 +27,7 @@ interface Stamp {
   changedBy: string;
 }
 
-export interface ScanView {
-  at: string;
-  complete: boolean;
-  listed: number;
-  error: Explanation | null;
-  warnings: string[];
-}
-
+export type ScanView = z.infer<typeof ScanReply>;
 export type IssuerView = Stamp & IssuerSettings<CredentialView> & { accountUrl: string };
 export type ClusterView = Stamp &
   ClusterSettings<CredentialView> & { paused: boolean; stale: boolean; lastScan: ScanView | null };

@@ -27,7 +27,8 @@ export interface Leaf {
   specialUse?: string;
 }
 
-export type Defect = 'Missing' | 'Empty' | 'TooLarge' | 'BadCertificate' | 'BadKey' | 'KeyMismatch';
+export const DEFECTS = ['Missing', 'Empty', 'TooLarge', 'BadCertificate', 'BadKey', 'KeyMismatch'] as const;
+export type Defect = (typeof DEFECTS)[number];
 
 /** With no defect, there is a leaf and the key is its key. */
 export interface Contents {

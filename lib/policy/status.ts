@@ -1,6 +1,6 @@
-import type { Cluster, Scan, Status, Summary, Target } from '../records.ts';
-import { DAY, HOUR, MINUTE, parseDuration } from '../time.ts';
-import { type Context, decide, type Decision } from './decide.ts';
+import { type Alarm, ALARMS, type Cluster, type Scan, type Status, type Target, type Urgency } from '../records.ts';
+import { DAY, MINUTE, parseDuration } from '../time.ts';
+import type { Decision } from './decide.ts';
 import { setbackOf } from './plan.ts';
 import { expiryOf, isHopeless, isNearExpiry, renewalTime } from './timing.ts';
 import { hasCome, isLeased } from './waking.ts';
@@ -34,49 +34,35 @@ function isFailing(target: Target, { action }: Decision, now: number): boolean {
 }
 
 /** Still due after a quarter of the time that there was to renew it in: at least 15 minutes, and at most a day. */
-export function isOverdue({ seen }: Target, decision: Decision, now: number): boolean {
+function isOverdue({ seen }: Target, decision: Decision, now: number): boolean {
   const deadline = expiryOf(seen, now);
   if (decision.action !== 'renew' || isHopeless(deadline, now)) return false;
   return now > decision.renewAt + Math.min(DAY, Math.max(15 * MINUTE, (deadline - decision.renewAt) / 4));
 }
 
 /** Only a certificate that is managed or in use is worth an alarm. */
-export function isExpiring({ seen, uses }: Target, { action }: Decision, now: number): boolean {
+function isExpiring({ seen, uses }: Target, { action }: Decision, now: number): boolean {
   return (action !== 'leave' || uses !== undefined) && seen?.leaf !== undefined && isNearExpiry(seen.leaf, now);
 }
 
-export function summarize(targets: Target[], context: Context, now: number): Summary {
-  const summary: Summary = {
-    managed: 0,
-    unmanaged: 0,
-    failing: 0,
-    expired: 0,
-    overdue: 0,
-    nearExpiry: 0,
-    expiries: {},
+/** Expiry counts for managed certificates alone, so that old junk in a cluster cannot spoil its health. */
+export function alarmsOf(target: Target, decision: Decision, now: number): Alarm[] {
+  const raised: Record<Alarm, boolean> = {
+    expired: decision.action !== 'leave' && hasCome(target.seen?.leaf?.notAfter, now),
+    failing: isFailing(target, decision, now),
+    overdue: isOverdue(target, decision, now),
+    nearExpiry: isExpiring(target, decision, now),
   };
-  for (const target of targets) {
-    const decision = decide(target, context, now);
-    if (isFailing(target, decision, now)) summary.failing++;
-    if (isExpiring(target, decision, now)) summary.nearExpiry++;
-    if (decision.action === 'leave') {
-      summary.unmanaged++;
-      continue;
-    }
-    summary.managed++;
-    if (isOverdue(target, decision, now)) summary.overdue++;
-    if (hasCome(target.seen?.leaf?.notAfter, now)) summary.expired++;
-    if (target.seen?.leaf) {
-      const hour = Math.floor(target.seen.leaf.notAfter / HOUR) * HOUR;
-      summary.expiries[hour] = (summary.expiries[hour] ?? 0) + 1;
-    }
-  }
-  return summary;
+  return ALARMS.filter((alarm) => raised[alarm]);
 }
 
-/** How many of a summary's managed certificates have expired by then, to the hour. */
-export function expiringBy(summary: Summary | undefined, moment: number): number {
-  return Object.entries(summary?.expiries ?? {})
-    .filter(([hour]) => Number(hour) + HOUR <= moment)
-    .reduce((total, [, count]) => total + count, 0);
+/** What is silenced, or long past saving, comes after all else. */
+export function urgencyOf({ seen }: Target, [worst]: Alarm[], silenced: boolean, now: number): Urgency | undefined {
+  if (!worst) return undefined;
+  const deadline = expiryOf(seen, now);
+  return { rank: ALARMS.indexOf(worst) + (silenced || isHopeless(deadline, now) ? ALARMS.length : 0), deadline };
+}
+
+export function byUrgency(a: Urgency, b: Urgency): number {
+  return a.rank - b.rank || a.deadline - b.deadline;
 }

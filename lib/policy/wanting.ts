@@ -55,7 +55,15 @@ export function want(target: Seen, context: Context): Wanted | Leave {
   const [first, ...others] = asked.filter((name) => mayUse(context.issuers.get(name), context.cluster.name));
   if (!first) return leave('NoIssuer', `This cluster may use none of: ${asked.join(', ')}.`);
   const { share, maxNewPerWeek } = rule;
-  return { ...granted, keyKind, keyAsked: key !== undefined, issuers: [first, ...others], share, maxNewPerWeek };
+  return {
+    ...granted,
+    keyKind,
+    keyAsked: key !== undefined,
+    issuers: [first, ...others],
+    share,
+    maxNewPerWeek,
+    rule: context.cluster.settings.rules.indexOf(rule),
+  };
 }
 
 /** cert-manager reads kube-lego's annotation too, so where it is installed that annotation is not for us. */

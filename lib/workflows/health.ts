@@ -1,8 +1,9 @@
 import { keys } from '../keys.ts';
 import { isStale } from '../policy/status.ts';
 import type { Services } from '../ports.ts';
-import type { Cluster, Scan } from '../records.ts';
+import type { Cluster, Scan, Silence } from '../records.ts';
 import { listAll } from './rows.ts';
+import { loadSilences } from './silences.ts';
 
 export interface ClusterHealth {
   cluster: Cluster;
@@ -15,6 +16,7 @@ export interface FleetHealth {
   tickedAt: number | undefined;
   ticking: boolean;
   clusters: ClusterHealth[];
+  silences: Silence[];
   now: number;
 }
 
@@ -33,10 +35,11 @@ export async function healthOf(
 /** Reads one summary for each cluster, and no certificates. */
 export async function fleetHealth(services: Services): Promise<FleetHealth> {
   const { store, clock, tickInterval } = services;
-  const [brake, pulse, rows] = await Promise.all([
+  const [brake, pulse, rows, silences] = await Promise.all([
     store.get(keys.brake()),
     store.get(keys.pulse()),
     listAll(store, 'cluster'),
+    loadSilences(services),
   ]);
   const clusters = await healthOf(
     services,
@@ -49,6 +52,7 @@ export async function fleetHealth(services: Services): Promise<FleetHealth> {
     tickedAt,
     ticking: now - (tickedAt ?? 0) <= 3 * tickInterval,
     clusters,
+    silences,
     now,
   };
 }

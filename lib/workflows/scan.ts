@@ -3,7 +3,8 @@ import { errorFields, toFailure } from '../failure.ts';
 import { announceScan } from '../policy/announce.ts';
 import type { Context } from '../policy/decide.ts';
 import { choose } from '../policy/priority.ts';
-import { scanInterval, summarize } from '../policy/status.ts';
+import { scanInterval } from '../policy/status.ts';
+import { summarize } from '../policy/summary.ts';
 import { hasCome, wakeTime } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Scan } from '../records.ts';
@@ -16,6 +17,7 @@ import { type Lease, LeaseLost, withLease } from './lease.ts';
 import { abandon } from './membership.ts';
 import { publish } from './publish.ts';
 import { listAll } from './rows.ts';
+import { loadSilences } from './silences.ts';
 import { lookAround, UNSEEN } from './surroundings.ts';
 import { survey } from './survey.ts';
 
@@ -58,10 +60,8 @@ async function recount(services: Services, row: Row<'scan'>, signal: AbortSignal
   await withLease(services, row, begin, signal, async (lease) => {
     const context = await loadContext(services, row.value.cluster, row.key.group);
     const targets = (await listAll(services.store, 'target', row.key.group)).map(({ value }) => value);
-    await lease.release((value) => ({
-      ...value,
-      summary: context && summarize(targets, context, services.clock.now()),
-    }));
+    const summary = context && summarize(targets, context, await loadSilences(services), services.clock.now());
+    await lease.release((value) => ({ ...value, summary }));
   });
 }
 
@@ -111,7 +111,7 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
   await queueDue(services, inventory).catch(note);
 
   const targets = [...inventory.rows.values()].map(({ value }) => value);
-  const summary = summarize(targets, context, clock.now());
+  const summary = summarize(targets, context, await loadSilences(services), clock.now());
   if (errors.length === 0) {
     return {
       summary,
