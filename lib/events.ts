@@ -21,10 +21,10 @@ export interface EventDetails {
   CertificateRenewed: AboutSecret & { fingerprint: string };
   RenewalFailing: AboutSecret & Trouble & { nextAttemptAt: string | null };
   RenewalRecovered: AboutSecret;
-  CertificateExpiring: AboutSecret & { owner: string | null };
+  CertificateExpiring: AboutSecret & { owner: string | null; fix: string };
   ClusterUnreachable: { cluster: string } & Trouble;
   ClusterRecovered: { cluster: string };
-  CredentialExpiring: { cluster: string; expiresAt: string };
+  CredentialExpiring: { cluster: string; expiresAt: string; fix: string };
 }
 
 export type EventType = keyof EventDetails;

@@ -4,6 +4,8 @@ import type { Key, SecretName } from './records.ts';
 export const keys = {
   issuer: (name: string): Key<'issuer'> => ({ kind: 'issuer', group: 'all', name }),
   cluster: (name: string): Key<'cluster'> => ({ kind: 'cluster', group: 'all', name }),
+  channel: (name: string): Key<'channel'> => ({ kind: 'channel', group: 'all', name }),
+  mailbox: (channel: string, topic: string): Key<'mailbox'> => ({ kind: 'mailbox', group: channel, name: topic }),
   brake: (): Key<'brake'> => ({ kind: 'brake', group: 'all', name: '-' }),
   silences: (): Key<'silences'> => ({ kind: 'silences', group: 'all', name: '-' }),
   pulse: (): Key<'pulse'> => ({ kind: 'pulse', group: 'all', name: '-' }),

@@ -1,5 +1,6 @@
 // The only ways in which workflows touch the world. Every method that takes a signal stops when it fires, has a
 // deadline of its own besides, and reports what it understands as a Failure.
+import type { Message } from './channel-records.ts';
 import type { FleetEvent } from './events.ts';
 import type { Route } from './issuance-records.ts';
 import type { PairBytes } from './pki/contents.ts';
@@ -9,7 +10,14 @@ import type { Permission } from './policy/rules.ts';
 import type { Reference, Secret, SecretVersion } from './policy/sighting.ts';
 import type { Method } from './policy/solvers.ts';
 import type { Advice, Key, Kind, Records, SecretName, Use, WorkKind } from './records.ts';
-import type { Connection, DnsSolver, GatewayRouting, IngressRouting, IssuerSettings } from './settings.ts';
+import type {
+  ChannelSettings,
+  Connection,
+  DnsSolver,
+  GatewayRouting,
+  IngressRouting,
+  IssuerSettings,
+} from './settings.ts';
 
 export interface Row<K extends Kind> {
   key: Key<K>;
@@ -61,7 +69,7 @@ export interface Bus {
 
 /** What a sealed value is, and what it belongs to. It is not secret, and AWS logs it. */
 export interface Binding {
-  kind: 'cluster-credential' | 'issuer-credential' | 'private-key';
+  kind: 'cluster-credential' | 'issuer-credential' | 'channel-credential' | 'private-key';
   subject: string;
 }
 
@@ -215,6 +223,11 @@ export interface Probe {
   ): Promise<void>;
 }
 
+export interface Courier {
+  /** Resolves only if the channel has taken the message. */
+  send(message: Message, signal: AbortSignal): Promise<void>;
+}
+
 /** Makes clients from opened credentials. A client keeps its connections alive, so it is worth keeping. */
 export interface Drivers {
   cluster(connection: Connection<string>): Promise<ClusterClient>;
@@ -223,6 +236,7 @@ export interface Drivers {
   /** With `nameservers`, every look-up goes to them alone. */
   dnsLookup(nameservers: string[] | undefined): Promise<DnsLookup>;
   probe(nameservers: string[] | undefined): Promise<Probe>;
+  courier(channel: ChannelSettings<string>): Promise<Courier>;
 }
 
 export interface Clock {

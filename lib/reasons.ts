@@ -29,6 +29,7 @@ export const FAILURE_FIXES = {
     'Let certfleet create and delete the route that the message names, in RBAC and in any admission policy.',
   RivalWriter: 'Take tls.crt and tls.key out of what the field manager named in the message applies.',
   ReissueLoop: "Find what keeps changing the Secret's names or key kind. A manual renewal skips the wait.",
+  ChannelRefused: "Check the channel's url, and that its receiver is up and has the same secret.",
   SealBroken: 'Restore the sealing key, or access to it. If it is lost, apply the credentials again.',
   Interrupted: 'Nothing, if certfleet was being stopped. Otherwise look for a slow CA, DNS server or cluster.',
   WorkerLost: 'Look in the logs around that time for a crash, a timeout or a restart.',

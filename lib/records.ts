@@ -1,4 +1,5 @@
 // What is stored. docs/architecture.md says how the records relate.
+import type { Channel, Mailbox } from './channel-records.ts';
 import type { FleetEvent } from './events.ts';
 import type { Alias, Limit, Lineage, Member, Pair, Token } from './issuance-records.ts';
 import type { Contents } from './pki/contents.ts';
@@ -9,6 +10,8 @@ import type { ClusterSettings, IssuerSettings } from './settings.ts';
 export interface Records {
   issuer: Issuer;
   cluster: Cluster;
+  channel: Channel;
+  mailbox: Mailbox;
   scan: Scan;
   target: Target;
   lineage: Lineage;

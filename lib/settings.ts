@@ -1,4 +1,5 @@
 // What operators configure. `C` is the form of a credential: sealed when stored, a string when about to be used.
+import type { EventType } from './events.ts';
 
 export interface Credential {
   sealed: string;
@@ -127,4 +128,18 @@ export const KNOWN_DIRECTORIES: Record<string, string> = {
 
 export function directoryUrl(directory: string): string {
   return KNOWN_DIRECTORIES[directory] ?? directory;
+}
+
+/** A Slack URL is itself the credential. */
+export type ChannelSettings<C = Credential> = { events?: EventType[]; clusters?: string[] } & (
+  | { type: 'slack'; url: C }
+  | { type: 'webhook'; url: string; secret: C; caBundle?: string }
+);
+
+export function channelCredential<C>(channel: ChannelSettings<C>): C {
+  return channel.type === 'slack' ? channel.url : channel.secret;
+}
+
+export function withChannelCredential<C>(channel: ChannelSettings<unknown>, credential: C): ChannelSettings<C> {
+  return channel.type === 'slack' ? { ...channel, url: credential } : { ...channel, secret: credential };
 }

@@ -12,6 +12,7 @@ export function createDrivers(installation: string): Drivers {
     dnsProvider: async (solver) =>
       (await import('../../lib/providers/list.ts')).createDnsProvider(solver, { installation }),
     dnsLookup: async (nameservers) => (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers),
+    courier: async (channel) => (await import('../../lib/channels/courier.ts')).createCourier(channel),
     async probe(nameservers) {
       const lookup = (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers);
       return { fetchToken: (await import('../../lib/probes/http.ts')).createHttpCheck(lookup) };

@@ -5,6 +5,7 @@ import type { Services } from '../ports.ts';
 import { FAILURE_FIXES } from '../reasons.ts';
 import { Refusal, type RefusalCode } from '../workflows/refusal.ts';
 import { certificateRoutes } from './certificate-routes.ts';
+import { channelRoutes } from './channel-routes.ts';
 import { clusterRoutes } from './cluster-routes.ts';
 import { fleetRoutes } from './fleet-routes.ts';
 import { issuerRoutes } from './issuer-routes.ts';
@@ -27,6 +28,7 @@ export const ROUTES: Route[] = [
   ...issuerRoutes,
   ...clusterRoutes,
   ...certificateRoutes,
+  ...channelRoutes,
   ...silenceRoutes,
   ...fleetRoutes,
   metricsRoute,

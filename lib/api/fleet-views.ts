@@ -12,7 +12,15 @@ export type Counts = FleetView['certificates'];
 
 const TIMELINE_DAYS = 13 * 7;
 
-export function fleetView({ paused, ticking, tickedAt, silences, now, ...health }: FleetHealth): FleetView {
+export function fleetView({
+  paused,
+  ticking,
+  tickedAt,
+  silences,
+  failingChannels,
+  now,
+  ...health
+}: FleetHealth): FleetView {
   const clusters = health.clusters.map((each) => ({
     name: each.cluster.name,
     paused: each.cluster.paused,
@@ -32,6 +40,7 @@ export function fleetView({ paused, ticking, tickedAt, silences, now, ...health 
     lastTickAt: timestamp(tickedAt),
     lastTickAgeSeconds: tickedAt === undefined ? null : Math.round((now - tickedAt) / SECOND),
     certificates,
+    failingChannels,
     timeline: timelineOf(health.clusters, now),
     clusters,
   };

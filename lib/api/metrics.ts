@@ -37,6 +37,9 @@ function fleetMetrics(health: FleetHealth): string {
   return [
     gauge('ticking', 'Whether a tick has run in the last three intervals.', [[{}, ticking]]),
     gauge('tick_age_seconds', 'Time since the last tick.', [[{}, lastTickAgeSeconds ?? undefined]]),
+    gauge('failing_channels', 'Notification channels that refused their last message.', [
+      [{}, health.failingChannels.length],
+    ]),
     gauge('paused', "Whether the fleet's brake is on.", [[{}, paused]]),
     gauge(
       'certificates',

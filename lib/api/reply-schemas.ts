@@ -108,6 +108,7 @@ export const FleetReply = z
     lastTickAt: Time.nullable(),
     lastTickAgeSeconds: z.int().nullable(),
     certificates: CountsReply,
+    failingChannels: z.array(z.string()),
     timeline: z.array(z.object({ day: z.iso.date(), expiries: Count, renewals: Count })),
     clusters: z.array(
       z.object({
@@ -128,8 +129,7 @@ export const SilenceReply = z
 
 export const BrakeReply = z.object({ paused: z.boolean() });
 
-/** What was stored, with a fingerprint and any expiry in place of each credential. */
-export const SettingsReply = z.looseObject({
+const SettingsReply = z.looseObject({
   name: z.string(),
   revision: z.int(),
   changedAt: Time,
@@ -147,6 +147,13 @@ export const ClusterReply = SettingsReply.extend({
   lastScan: ScanReply.nullable(),
 }).meta({
   id: 'Cluster',
+  description: 'Also the settings that were stored, with `{ fingerprint, expiresAt }` in place of the credential.',
+});
+
+export const ChannelReply = SettingsReply.extend({
+  lastDelivery: z.object({ at: Time, ok: z.boolean(), error: Text }).nullable(),
+}).meta({
+  id: 'Channel',
   description: 'Also the settings that were stored, with `{ fingerprint, expiresAt }` in place of the credential.',
 });
 

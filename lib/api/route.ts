@@ -72,7 +72,7 @@ export function withRevision(status: number, body: { revision: number }): Reply 
 }
 
 /** Reads one more than it gives, because only the last page may lack a cursor. */
-export async function pageOf<K extends 'issuer' | 'cluster'>(
+export async function pageOf<K extends 'issuer' | 'cluster' | 'channel'>(
   store: Store,
   kind: K,
   { cursor, limit }: { cursor?: string; limit: number },

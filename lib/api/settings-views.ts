@@ -1,6 +1,9 @@
 import type { z } from 'zod';
 import type { Change, Issuer } from '../records.ts';
 import {
+  channelCredential,
+  type ChannelSettings,
+  withChannelCredential,
   type ClusterSettings,
   type Credential,
   credentialField,
@@ -11,8 +14,9 @@ import {
 } from '../settings.ts';
 import { timestamp } from '../time.ts';
 import type { ClusterHealth } from '../workflows/health.ts';
+import { type ChannelState, lastDelivery } from '../workflows/notify.ts';
 import { explain } from './certificate-views.ts';
-import type { ScanReply } from './reply-schemas.ts';
+import type { ChannelReply, ScanReply } from './reply-schemas.ts';
 
 /** All that is ever shown of a credential. */
 interface CredentialView {
@@ -29,6 +33,7 @@ interface Stamp {
 
 export type ScanView = z.infer<typeof ScanReply>;
 export type IssuerView = Stamp & IssuerSettings<CredentialView> & { accountUrl: string };
+export type ChannelView = Stamp & ChannelSettings<CredentialView> & Pick<z.infer<typeof ChannelReply>, 'lastDelivery'>;
 export type ClusterView = Stamp &
   ClusterSettings<CredentialView> & { paused: boolean; stale: boolean; lastScan: ScanView | null };
 
@@ -51,6 +56,16 @@ export function clusterView(health: ClusterHealth): ClusterView {
   const stored = settings.connection;
   const connection = stored.type === 'eks' ? stored : withCredential(stored, conceal(credentialOf(stored)));
   return { ...stamp(cluster), ...settings, connection, paused, stale, lastScan: scanView(health) };
+}
+
+export function channelView(state: ChannelState): ChannelView {
+  const { settings } = state.channel;
+  const last = lastDelivery(state);
+  return {
+    ...stamp(state.channel),
+    ...withChannelCredential(settings, conceal(channelCredential(settings))),
+    lastDelivery: last ? { at: timestamp(last.at), ok: !last.error, error: last.error ?? null } : null,
+  };
 }
 
 export function scanView({ scan }: ClusterHealth): ScanView | null {

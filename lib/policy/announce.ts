@@ -15,6 +15,12 @@ import { ownerIn } from './wanting.ts';
 const LARGEST_OUTBOX = 10;
 const CREDENTIAL_WARNING = 14 * DAY;
 
+const EXPIRY_FIXES = {
+  managed: 'It should have been renewed by now. Run certfleet status on it, and mend what that names.',
+  unmanaged: 'certfleet does not renew this one. Have its owner renew it, opt it in, or delete it if it is unused.',
+  credential: 'Run certfleet clusters rotate, or apply the cluster with a new credential.',
+};
+
 export function announceTarget(
   target: Target,
   managed: boolean,
@@ -55,7 +61,8 @@ export function announceTarget(
   }
   if (!setback && announced.failing) raise('RenewalRecovered', about());
   if (state.expiring !== announced.expiring) {
-    raise('CertificateExpiring', { ...about(), owner: ownerIn(target, context)?.name ?? null });
+    const owner = ownerIn(target, context)?.name ?? null;
+    raise('CertificateExpiring', { ...about(), owner, fix: EXPIRY_FIXES[managed ? 'managed' : 'unmanaged'] });
   }
   return events.length > 0 ? post({ ...target, announced: state }, events, now) : target;
 }
@@ -76,7 +83,7 @@ export function announceScan(scan: Scan, context: Context, now: number): Scan {
   }
   if (!last?.error && announced.unreachable) raise('ClusterRecovered', { cluster });
   if (state.expiring && state.expiring !== announced.expiring) {
-    raise('CredentialExpiring', { cluster, expiresAt: timestamp(expiresAt) });
+    raise('CredentialExpiring', { cluster, expiresAt: timestamp(expiresAt), fix: EXPIRY_FIXES.credential });
   }
   return events.length > 0 ? post({ ...scan, announced: state }, events, now) : scan;
 }

@@ -1,7 +1,18 @@
 import { withDeadline } from '../deadline.ts';
 import { Failure } from '../failure.ts';
-import type { CertificateAuthority, ClusterClient, DnsLookup, DnsProvider, Probe, Services } from '../ports.ts';
+import type {
+  CertificateAuthority,
+  ClusterClient,
+  Courier,
+  DnsLookup,
+  DnsProvider,
+  Probe,
+  Services,
+} from '../ports.ts';
 import {
+  channelCredential,
+  type ChannelSettings,
+  withChannelCredential,
   type Connection,
   credentialField,
   credentialOf,
@@ -11,7 +22,7 @@ import {
   withCredential,
 } from '../settings.ts';
 import { SECOND } from '../time.ts';
-import { accountBinding, clusterBinding, solverBinding } from './credentials.ts';
+import { accountBinding, channelBinding, clusterBinding, solverBinding } from './credentials.ts';
 
 export function clusterClient(services: Services, connection: Connection): Promise<ClusterClient> {
   return reuse(services, connection, async () => {
@@ -61,6 +72,13 @@ export function dnsLookup(services: Services, { nameservers }: IssuerSettings): 
 
 export function probe(services: Services, { nameservers }: IssuerSettings): Promise<Probe> {
   return reuse(services, ['probe', nameservers], () => services.drivers.probe(nameservers));
+}
+
+export function courier(services: Services, channel: ChannelSettings): Promise<Courier> {
+  return reuse(services, channel, async () => {
+    const credential = await services.sealer.open(channelCredential(channel).sealed, channelBinding(channel));
+    return services.drivers.courier(withChannelCredential(channel, credential));
+  });
 }
 
 /** Each may hold open sockets, and Lambda allows 1,024 descriptors. */

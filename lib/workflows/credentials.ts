@@ -1,7 +1,7 @@
 // A credential is sealed to the address that it is sent to. Changing the address in the table makes it useless.
 import { sha256 } from '../pki/digest.ts';
 import type { Binding, Sealer } from '../ports.ts';
-import type { Credential, Endpoint, Solver } from '../settings.ts';
+import type { ChannelSettings, Credential, Endpoint, Solver } from '../settings.ts';
 
 export function clusterBinding({ server, proxyUrl = '', tlsServerName = '', caBundle = '' }: Endpoint): Binding {
   // The proxy, the name expected and the CAs trusted also decide who receives it.
@@ -16,6 +16,13 @@ export function accountBinding(directory: string): Binding {
 export function solverBinding({ type, server, url, caBundle }: Solver<unknown>): Binding {
   const trust = caBundle && sha256(caBundle.trim()).slice(0, 16);
   return { kind: 'issuer-credential', subject: [type, server, url, trust].filter(Boolean).join(' ') };
+}
+
+export function channelBinding(channel: ChannelSettings<unknown>): Binding {
+  return {
+    kind: 'channel-credential',
+    subject: channel.type === 'slack' ? 'slack' : `webhook ${sha256(channel.url).slice(0, 16)}`,
+  };
 }
 
 /**

@@ -2,6 +2,7 @@ import { keys } from '../keys.ts';
 import { isStale } from '../policy/status.ts';
 import type { Services } from '../ports.ts';
 import type { Cluster, Scan, Silence } from '../records.ts';
+import { allChannels, lastDelivery } from './notify.ts';
 import { listAll } from './rows.ts';
 import { loadSilences } from './silences.ts';
 
@@ -17,6 +18,7 @@ export interface FleetHealth {
   ticking: boolean;
   clusters: ClusterHealth[];
   silences: Silence[];
+  failingChannels: string[];
   now: number;
 }
 
@@ -35,11 +37,12 @@ export async function healthOf(
 /** Reads one summary for each cluster, and no certificates. */
 export async function fleetHealth(services: Services): Promise<FleetHealth> {
   const { store, clock, tickInterval } = services;
-  const [brake, pulse, rows, silences] = await Promise.all([
+  const [brake, pulse, rows, silences, channels] = await Promise.all([
     store.get(keys.brake()),
     store.get(keys.pulse()),
     listAll(store, 'cluster'),
     loadSilences(services),
+    allChannels(services),
   ]);
   const clusters = await healthOf(
     services,
@@ -53,6 +56,7 @@ export async function fleetHealth(services: Services): Promise<FleetHealth> {
     ticking: now - (tickedAt ?? 0) <= 3 * tickInterval,
     clusters,
     silences,
+    failingChannels: channels.filter((state) => lastDelivery(state)?.error).map(({ channel }) => channel.name),
     now,
   };
 }

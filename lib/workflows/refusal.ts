@@ -60,7 +60,7 @@ export interface Caller {
   signal: AbortSignal;
 }
 
-export function checkPrecondition({ ifMatch }: Caller, row: Row<'issuer' | 'cluster'> | undefined): void {
+export function checkPrecondition({ ifMatch }: Caller, row: Row<'issuer' | 'cluster' | 'channel'> | undefined): void {
   if (ifMatch === undefined) return;
   const tags = ifMatch.split(',').map((tag) => tag.trim().replaceAll('"', ''));
   if (row && (tags.includes('*') || tags.includes(String(row.value.revision)))) return;

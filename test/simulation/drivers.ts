@@ -18,7 +18,7 @@ export type Finalized = (ca: string, names: string[]) => void;
 type Remote = <T>(signal: AbortSignal, effect: () => T) => Promise<T>;
 
 const notSimulated = (): never => {
-  throw new Error('Every simulated name is proved by dns-01.');
+  throw new Error('The simulation leaves this out.');
 };
 
 export function createDrivers(world: World, call: Call, finalized: Finalized): Drivers {
@@ -59,6 +59,7 @@ export function createDrivers(world: World, call: Call, finalized: Finalized): D
       removeTxt: (name, value, signal) => dns(signal, () => void txt.delete(`${name} ${value}`)),
     }),
     probe: notSimulated,
+    courier: notSimulated,
     dnsLookup: async () => ({
       canonicalName: (name, signal) => dns(signal, () => name),
       caa: async () => [],

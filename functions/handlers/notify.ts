@@ -1,0 +1,30 @@
+import type { SQSBatchResponse } from 'aws-lambda';
+import { z } from 'zod';
+import { EVENT_TYPES, type FleetEvent } from '../../lib/events.ts';
+import { parseJson } from '../../lib/http.ts';
+import type { Services } from '../../lib/ports.ts';
+import { SECOND } from '../../lib/time.ts';
+import { collect, sendDue } from '../../lib/workflows/notify.ts';
+import { type Handler, lambda } from './lambda.ts';
+import type { Batch } from './worker.ts';
+
+const BusEvent = z.object({
+  'detail-type': z.enum(EVENT_TYPES),
+  detail: z.looseObject({ id: z.string(), at: z.string(), cluster: z.string() }),
+});
+
+/** The bus's events come by way of a queue. A call with none, which the schedule makes, sends what has fallen due. */
+export function notifyHandler(services: Services): Handler<Partial<Batch>, SQSBatchResponse> {
+  return lambda(services, 5 * SECOND, async ({ Records = [] }, signal) => {
+    const messages = Records.map(({ messageId, body }) => ({
+      messageId,
+      event: BusEvent.safeParse(parseJson(body)).data,
+    }));
+    const malformed = messages.filter(({ event }) => !event);
+    for (const { messageId } of malformed) services.log.error('A message is malformed', { messageId });
+    const events = messages.flatMap(({ event }) => (event ? { type: event['detail-type'], detail: event.detail } : []));
+    if (events.length > 0) await collect(services, events as unknown as FleetEvent[]);
+    await sendDue(services, signal);
+    return { batchItemFailures: malformed.map(({ messageId }) => ({ itemIdentifier: messageId })) };
+  });
+}

@@ -1,0 +1,4 @@
+import { notifyHandler } from './handlers/notify.ts';
+import { awsServices } from './wiring/aws.ts';
+
+export const handler = notifyHandler(awsServices(process.env));

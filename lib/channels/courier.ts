@@ -1,0 +1,42 @@
+import { Agent as PlainAgent } from 'node:http';
+import { Agent as SecureAgent } from 'node:https';
+import { Failure, messageOf } from '../failure.ts';
+import { exchange, KEEP_ALIVE, retryAfter } from '../http.ts';
+import type { Courier } from '../ports.ts';
+import type { ChannelSettings } from '../settings.ts';
+import { SECOND } from '../time.ts';
+import { slackMessage } from './slack.ts';
+import { signedMessage } from './webhook.ts';
+
+const LIMITS = { timeout: 15 * SECOND, largestReply: 2 ** 20 };
+
+/** No error quotes the URL's path, which may be the credential, or the reply, which may repeat it. */
+export function createCourier(channel: ChannelSettings<string>): Courier {
+  const { url } = channel;
+  const { origin, protocol } = new URL(url);
+  const ca = channel.type === 'webhook' ? channel.caBundle : undefined;
+  const agent = protocol === 'https:' ? new SecureAgent({ ...KEEP_ALIVE, ca }) : new PlainAgent(KEEP_ALIVE);
+
+  return {
+    async send(message, signal) {
+      const { body, headers } =
+        channel.type === 'slack'
+          ? { body: JSON.stringify(slackMessage(message)), headers: {} }
+          : signedMessage(message, channel.secret, Date.now());
+      const request = {
+        method: 'POST',
+        url,
+        headers: { ...headers, 'content-type': 'application/json' },
+        body,
+        agent,
+        ...LIMITS,
+      };
+      const reply = await exchange(request, signal).catch((error: unknown) => {
+        signal.throwIfAborted();
+        throw new Failure('ChannelRefused', `Could not reach ${origin}: ${messageOf(error)}`);
+      });
+      if (reply.status < 300) return;
+      throw new Failure('ChannelRefused', `${origin} answered ${reply.status}.`, retryAfter(reply.headers, Date.now()));
+    },
+  };
+}
