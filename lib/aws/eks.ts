@@ -1,8 +1,9 @@
 import { DescribeClusterCommand, EKSClient } from '@aws-sdk/client-eks';
-import { AssumeRoleCommand, STSClient, type STSClientConfig } from '@aws-sdk/client-sts';
+import { STSClient, type STSClientConfig } from '@aws-sdk/client-sts';
 import { Failure, messageOf } from '../failure.ts';
 import type { DirectConnection, EksConnection } from '../settings.ts';
 import { MINUTE } from '../time.ts';
+import { assumeRole } from './assume-role.ts';
 import { CLIENT_SETTINGS } from './client-settings.ts';
 import { type AwsCredentials, signerFor } from './sigv4.ts';
 
@@ -23,18 +24,7 @@ export function eksAccess(
 
   async function credentials(): Promise<AwsCredentials> {
     if (!roleArn) return sts.config.credentials;
-    const command = new AssumeRoleCommand({
-      RoleArn: roleArn,
-      RoleSessionName: 'certfleet',
-      ExternalId: externalId,
-      DurationSeconds: 900,
-    });
-    const { Credentials: assumed } = await sts.send(command).catch(refusal(`assume ${roleArn}`));
-    return {
-      accessKeyId: assumed?.AccessKeyId ?? '',
-      secretAccessKey: assumed?.SecretAccessKey ?? '',
-      sessionToken: assumed?.SessionToken,
-    };
+    return assumeRole(sts, roleArn, externalId).catch(refusal(`assume ${roleArn}`));
   }
 
   async function connect(): Promise<DirectConnection<string>> {
