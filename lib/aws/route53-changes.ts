@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import { ChangeResourceRecordSetsCommand, type ResourceRecordSet } from '@aws-sdk/client-route-53';
+import { chunks } from '../chunks.ts';
+import { Failure } from '../failure.ts';
+import type { Clock } from '../ports.ts';
+import { SECOND } from '../time.ts';
+import { batched, type Job } from './batches.ts';
+import { type Call, failureOf, refusalStatus } from './route53-calls.ts';
+import { type Edit, isPlain, readTxtSets, swap } from './route53-records.ts';
+import type { HostedZone } from './route53-zones.ts';
+
+export type Editor = (edit: Edit, signal: AbortSignal) => Promise<void>;
+
+/** A name, its record set as last read, and the callers who want it changed. */
+interface Entry {
+  name: string;
+  old: ResourceRecordSet | undefined;
+  jobs: Job<Edit, void>[];
+}
+
+/** Well within a request's 1,000 values and 32,000 characters. One that strangers' values take past them is split. */
+const MOST_EDITS = 200;
+/** A rival can add a value and remove it between two of our reads, so one refusal of an unchanged set proves nothing. */
+const REFUSALS_BELIEVED = 2;
+
+export function zoneEditor(call: Call, zone: HostedZone, clock: Clock): Editor {
+  /** Answers the jobs if Route 53 takes the request, and otherwise gives its error. */
+  async function submit(entries: Entry[], signal: AbortSignal): Promise<unknown> {
+    try {
+      if (entries.flatMap(changesOf).length > 0) {
+        await call(async (client) => {
+          // Callers may have left while the request waited for its turn.
+          const Changes = entries.flatMap(changesOf);
+          if (Changes.length === 0) return;
+          // It is never cut short, or the removal that follows an abandoned addition could overtake it.
+          await client.send(new ChangeResourceRecordSetsCommand({ HostedZoneId: zone.id, ChangeBatch: { Changes } }));
+        }, signal);
+      }
+    } catch (error) {
+      return error;
+    }
+    for (const job of entries.flatMap(({ jobs }) => jobs)) job.resolve();
+    return undefined;
+  }
+
+  function fail(entries: Entry[], error: unknown): void {
+    for (const { name, jobs } of entries) {
+      for (const job of jobs) job.reject(failureOf(`change ${name} in the hosted zone ${zone.id}`, error));
+    }
+  }
+
+  /** Tells a lost race from a refusal by reading again, not by the error's text. The callers' deadlines bound it. */
+  async function applyAlone(entry: Entry, signal: AbortSignal): Promise<void> {
+    for (let tries = 1, refusals = 0; ; tries++) {
+      const error = await submit([entry], signal);
+      if (!error) return;
+      if (refusalStatus(error) !== 400) return fail([entry], error);
+      await clock.sleep(pauseAfterRefusal(tries), signal);
+      if (entry.jobs.every(({ over }) => over)) return;
+      const latest = (await readTxtSets(call, zone, [entry.name], signal)).get(entry.name);
+      refusals = isDeepStrictEqual(latest, entry.old) ? refusals + 1 : 0;
+      if (refusals === REFUSALS_BELIEVED) return fail([entry], error);
+      entry.old = latest;
+      if (!screen(entry)) return;
+    }
+  }
+
+  /** A request is all or nothing, so one that a single name may have spoilt is halved until that name is alone. */
+  async function apply(entries: Entry[], signal: AbortSignal): Promise<void> {
+    if (entries.length === 1) return applyAlone(entries[0] as Entry, signal);
+    const error = await submit(entries, signal);
+    if (!error) return;
+    // A 403 counts, since a policy may allow some names and not others.
+    const status = refusalStatus(error);
+    if (status !== 400 && status !== 403) return fail(entries, error);
+    for (const half of chunks(entries, Math.ceil(entries.length / 2))) await apply(half, signal);
+  }
+
+  return batched<Edit, void>(MOST_EDITS, async (jobs, signal) => {
+    const names = [...new Set(jobs.map(({ item }) => item.name))];
+    const sets = await readTxtSets(call, zone, names, signal);
+    const entries = names.map((name) => ({
+      name,
+      old: sets.get(name),
+      jobs: jobs.filter(({ item }) => item.name === name),
+    }));
+    await apply(entries.filter(screen), signal);
+  });
+}
+
+/**
+ * Random, so that rivals part company. Once the burst is spent it also saves up two turns: a write that had to wait for
+ * its turn would come a second after its read, and lose again.
+ */
+function pauseAfterRefusal(tries: number): number {
+  return (Math.random() + (tries > 1 ? 2 : 0)) * SECOND;
+}
+
+function changesOf({ name, old, jobs }: Entry): ReturnType<typeof swap> {
+  const edits = jobs.filter(({ over }) => !over).map(({ item }) => item);
+  return swap(name, old, edits);
+}
+
+/** False, with its jobs answered, if the name has a set that no value of ours can be in. */
+function screen({ name, old, jobs }: Entry): boolean {
+  if (!old || isPlain(old)) return true;
+  const message = `The TXT record at ${name} is an alias or has a routing policy, so no value can be added to it.`;
+  for (const job of jobs) {
+    if (job.item.action === 'add') job.reject(new Failure('DnsProviderRefused', message));
+    else job.resolve();
+  }
+  return false;
+}
