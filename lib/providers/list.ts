@@ -3,9 +3,10 @@ import type { DnsSolver } from '../settings.ts';
 import { cloudflare } from './cloudflare.ts';
 import type { ProviderContext, ProviderKind } from './provider.ts';
 import { rfc2136 } from './rfc2136.ts';
+import { route53 } from './route53.ts';
 import { webhook } from './webhook.ts';
 
-export const PROVIDERS: ProviderKind[] = [cloudflare, rfc2136, webhook];
+export const PROVIDERS: ProviderKind[] = [cloudflare, rfc2136, route53, webhook];
 
 export async function createDnsProvider(solver: DnsSolver<string>, context: ProviderContext): Promise<DnsProvider> {
   const kind = PROVIDERS.find(({ type }) => type === solver.type);
