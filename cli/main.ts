@@ -35,6 +35,8 @@ program
   .option('--port <number>', 'the port of the API; 0 picks a free one', '8080')
   .option('--data <folder>', 'where state and keys are kept', '.certfleet')
   .option('--tick <duration>', 'how often to look for work that is due', '60s')
+  .option('--challenge-port <number>', 'answer HTTP-01 challenges on this port; 0 picks a free one')
+  .option('--challenge-host <address>', 'the IP address on which to answer them; by default, 127.0.0.1')
   .action(serve);
 
 clientCommand('apply', 'register or update the issuers and clusters in a file')

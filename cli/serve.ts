@@ -1,10 +1,20 @@
+import { isIP } from 'node:net';
+import type { ResponderAddress } from '../functions/wiring/responder.ts';
 import { messageOf } from '../lib/failure.ts';
 import { openDataFolder } from '../lib/local/data-folder.ts';
 import { HOUR, parseDuration, SECOND } from '../lib/time.ts';
 
-export async function serve(options: { port: string; data: string; tick: string }): Promise<void> {
-  const port = /^\d+$/.test(options.port) ? Number(options.port) : NaN;
-  if (!(port <= 65_535)) throw new Error('--port must be a number from 0 to 65535.');
+interface ServeOptions {
+  port: string;
+  data: string;
+  tick: string;
+  challengePort?: string;
+  challengeHost?: string;
+}
+
+export async function serve(options: ServeOptions): Promise<void> {
+  const port = portOf('--port', options.port);
+  const challenges = challengeAddress(options);
   const tickInterval = parseDuration(options.tick);
   if (!(tickInterval >= SECOND && tickInterval <= HOUR)) throw new Error('--tick must be a duration from 1s to 1h.');
 
@@ -15,14 +25,29 @@ export async function serve(options: { port: string; data: string; tick: string 
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
   // Loaded here, so that the other commands start without the AWS SDK.
   const { startLocalService } = await import('../functions/wiring/local.ts');
-  const service = await startLocalService({ folder, port, token: token.value, tickInterval }).catch(
+  const service = await startLocalService({ folder, port, token: token.value, tickInterval, challenges }).catch(
     (error: unknown) => {
-      const taken = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
-      throw new Error(taken ? `Port ${port} is in use. Choose another with --port.` : messageOf(error));
+      const { code, port: taken } = error as { code?: string; port?: number };
+      if (code !== 'EADDRINUSE') throw new Error(messageOf(error));
+      const flag = taken === challenges?.port ? '--challenge-port' : '--port';
+      throw new Error(`Port ${taken} is in use. Choose another with ${flag}.`);
     },
   );
+  if (service.challengeUrl) console.error(`Challenges are answered at ${service.challengeUrl}`);
   console.error(`certfleet is serving at ${service.url}\nIts token is in ${token.path}`);
 
   await new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
   await service.stop();
+}
+
+function portOf(flag: string, text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new Error(`${flag} must be a number from 0 to 65535.`);
+  return Number(text);
+}
+
+function challengeAddress({ challengePort, challengeHost: host }: ServeOptions): ResponderAddress | undefined {
+  if (host !== undefined && challengePort === undefined) throw new Error('--challenge-host needs --challenge-port.');
+  // Node would take an empty one to mean every interface.
+  if (host !== undefined && !isIP(host)) throw new Error('--challenge-host must be an IP address.');
+  return challengePort === undefined ? undefined : { port: portOf('--challenge-port', challengePort), host };
 }

@@ -11,7 +11,7 @@ export type Handler<Event, Result> = (event: Event, invocation: Invocation) => P
 
 /** Makes a handler whose work is told to stop `margin` before Lambda would stop it, and whose crash is always logged. */
 export function lambda<Event, Result>(
-  { log }: Services,
+  { log }: Pick<Services, 'log'>,
   margin: number,
   work: (event: Event, signal: AbortSignal) => Promise<Result>,
 ): Handler<Event, Result> {

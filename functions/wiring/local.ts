@@ -22,16 +22,20 @@ import { tickHandler } from '../handlers/tick.ts';
 import { workerHandler } from '../handlers/worker.ts';
 import { createDrivers } from './drivers.ts';
 import { startGateway } from './gateway.ts';
+import { type ResponderAddress, startResponder } from './responder.ts';
 
 export interface LocalOptions {
   folder: DataFolder;
   port: number;
   token: string;
   tickInterval: number;
+  /** Where to answer http-01 challenges, if anywhere. */
+  challenges?: ResponderAddress;
 }
 
 export interface LocalService {
   url: string;
+  challengeUrl: string | undefined;
   /** Gives work in hand a moment to finish, then has it record where it stopped. */
   stop(): Promise<void>;
 }
@@ -39,7 +43,8 @@ export interface LocalService {
 const TABLE = 'certfleet';
 const GRACE = 5 * SECOND;
 
-export async function startLocalService({ folder, port, token, tickInterval }: LocalOptions): Promise<LocalService> {
+export async function startLocalService(options: LocalOptions): Promise<LocalService> {
+  const { folder, port, token, tickInterval, challenges } = options;
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const invocation = (timeout: number): Invocation => {
@@ -79,6 +84,7 @@ export async function startLocalService({ folder, port, token, tickInterval }: L
   const [api, tick, work] = [apiHandler(services), tickHandler(services), workerHandler(services)];
 
   const gateway = await startGateway(port, token, (event) => api(event, invocation(29 * SECOND)));
+  const responder = challenges && (await startResponder(services, challenges));
   // dynalite writes an item and its index entry separately, so a kill can lose the entry. A scan needs no index.
   await scanAllSoon(services, await listAll(services.store, 'cluster'));
   let ticking: Promise<unknown> | undefined;
@@ -90,6 +96,7 @@ export async function startLocalService({ folder, port, token, tickInterval }: L
 
   return {
     url: `http://127.0.0.1:${(gateway.address() as AddressInfo).port}`,
+    challengeUrl: responder?.url,
     async stop() {
       clearInterval(timer);
       const drained = Promise.all([
@@ -102,6 +109,8 @@ export async function startLocalService({ folder, port, token, tickInterval }: L
       stopping.abort(new Failure('Interrupted', 'The work was stopped because certfleet was shutting down.'));
       gateway.closeAllConnections();
       await drained;
+      // Last, since a CA may be validating for the work in hand.
+      await responder?.stop();
       await database.close();
     },
   };

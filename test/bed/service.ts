@@ -8,6 +8,7 @@ export const BUILT_COMMAND = fileURLToPath(new URL('../../dist/cli/certfleet.js'
 
 export interface Service {
   url: string;
+  challengeUrl: string | undefined;
   token: string;
   child: Child;
   /** Sends a string as it is, and anything else as JSON. */
@@ -24,14 +25,18 @@ export interface Service {
 }
 
 /** Runs `certfleet serve` as a user would, on a free port. */
-export async function startService(data: string, { command = BUILT_COMMAND, tick = '1s' } = {}): Promise<Service> {
+export async function startService(
+  data: string,
+  { command = BUILT_COMMAND, tick = '1s', flags = [] as string[] } = {},
+): Promise<Service> {
   const env = { ...SAFE_ENVIRONMENT, CERTFLEET_TOKEN: undefined };
-  const child = start(command, ['serve', '--port', '0', '--data', data, '--tick', tick], { env });
+  const child = start(command, ['serve', '--port', '0', '--data', data, '--tick', tick, ...flags], { env });
   const url = await child.ready(() => /serving at (\S+)\n/.exec(child.output())?.[1]);
   const token = (await readFile(join(data, 'token'), 'utf8')).trim();
 
   return {
     url,
+    challengeUrl: /answered at (\S+)\n/.exec(child.output())?.[1],
     token,
     child,
     async api(method, path, body, headers) {
