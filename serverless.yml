@@ -7,6 +7,8 @@ params:
   default:
     alarmEmail: ''
     assumableRoles: ''
+    hostedZones: ''
+    http01: 'false'
     subnets: ''
     securityGroups: ''
     existingTable: ''
@@ -35,6 +37,8 @@ provider:
   stackParameters:
     - { ParameterKey: AlarmEmail, ParameterValue: '${param:alarmEmail}' }
     - { ParameterKey: AssumableRoles, ParameterValue: '${param:assumableRoles}' }
+    - { ParameterKey: HostedZones, ParameterValue: '${param:hostedZones}' }
+    - { ParameterKey: Http01, ParameterValue: '${param:http01}' }
     - { ParameterKey: Subnets, ParameterValue: '${param:subnets}' }
     - { ParameterKey: SecurityGroups, ParameterValue: '${param:securityGroups}' }
     - { ParameterKey: ExistingTable, ParameterValue: '${param:existingTable}' }
@@ -117,6 +121,16 @@ functions:
       - httpApi: { method: GET, path: /healthz }
       - httpApi: { method: '*', path: '/v1/{proxy+}', authorizer: { type: aws_iam } }
 
+  challenge:
+    description: Answers the HTTP-01 challenges of live orders
+    handler: index.handler
+    package: { artifact: dist/functions/challenge.zip }
+    role: ChallengeRole
+    memorySize: 256
+    timeout: 10
+    events:
+      - httpApi: { method: GET, path: '/.well-known/acme-challenge/{token}' }
+
 resources:
   - ${file(infra/parameters.yml)}
   - ${file(infra/storage.yml)}
@@ -125,5 +139,6 @@ resources:
   - ${file(infra/network.yml)}
   - ${file(infra/roles.yml)}
   - ${file(infra/api.yml)}
+  - ${file(infra/challenge.yml)}
   - ${file(infra/alarms.yml)}
   - ${file(infra/dashboard.yml)}

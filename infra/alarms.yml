@@ -160,6 +160,15 @@ Resources:
         The api function keeps failing. Run `aws logs tail ${ApiLogGroup} --since 1h`.
       Dimensions: [{ Name: FunctionName, Value: !Ref ApiLambdaFunction }]
 
+  ChallengeErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *errors
+      AlarmName: !Sub ${AWS::StackName}-ChallengeErrors
+      AlarmDescription: !Sub >-
+        The challenge function keeps failing. Run `aws logs tail ${ChallengeLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref ChallengeLambdaFunction }]
+
 Outputs:
   AlarmTopic:
     Description: The topic to which every alarm reports

@@ -3,10 +3,20 @@ extensions:
     # A stage cannot hold settings for a route that is not there yet.
     DependsOn: [HttpApiRouteGetHealthz]
     Properties:
+      # DependsOn cannot name a route that may not exist. Mentioning it here makes the stage wait for it when it does.
+      Description: !If
+        - AnswersChallenges
+        - !Sub Answers challenges by route ${HttpApiRouteGetWellDashknownAcmeDashchallengeTokenVar}
+        - !Ref AWS::NoValue
       DefaultRouteSettings: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
-      # Anyone may call it, and each call runs the function.
+      # Anyone may call these, and each call runs a function.
       RouteSettings:
         GET /healthz: { ThrottlingRateLimit: 2, ThrottlingBurstLimit: 10 }
+        # A CA asks from several places at once, and a request that is throttled can fail the validation.
+        GET /.well-known/acme-challenge/{token}: !If
+          - AnswersChallenges
+          - { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
+          - !Ref AWS::NoValue
 
 # The stage is spelled out because * also matches slashes, and in its place could swallow the method.
 Resources:

@@ -35,7 +35,8 @@ Resources:
                 ["AWS/Lambda", "Errors", "FunctionName", "${MonitorLambdaFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${ScanLambdaFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${RenewLambdaFunction}"],
-                ["AWS/Lambda", "Errors", "FunctionName", "${ApiLambdaFunction}"]
+                ["AWS/Lambda", "Errors", "FunctionName", "${ApiLambdaFunction}"],
+                ["AWS/Lambda", "Errors", "FunctionName", "${ChallengeLambdaFunction}"]
             ] } },
             { "type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Longest invocation", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
@@ -43,7 +44,8 @@ Resources:
                 ["AWS/Lambda", "Duration", "FunctionName", "${MonitorLambdaFunction}"],
                 ["AWS/Lambda", "Duration", "FunctionName", "${ScanLambdaFunction}"],
                 ["AWS/Lambda", "Duration", "FunctionName", "${RenewLambdaFunction}"],
-                ["AWS/Lambda", "Duration", "FunctionName", "${ApiLambdaFunction}"]
+                ["AWS/Lambda", "Duration", "FunctionName", "${ApiLambdaFunction}"],
+                ["AWS/Lambda", "Duration", "FunctionName", "${ChallengeLambdaFunction}"]
             ] } },
             { "type": "metric", "width": 12, "height": 6, "properties": {
               "title": "API requests", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [

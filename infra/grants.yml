@@ -43,6 +43,17 @@ assumeRoles: !If
       StringEquals: { sts:ExternalId: '${self:custom.installation}' }
   - !Ref AWS::NoValue
 
+# IAM cannot limit the list to some zones. It gives only their names and ids.
+listZones: !If
+  - HasHostedZones
+  - { Effect: Allow, Action: route53:ListHostedZones, Resource: '*' }
+  - !Ref AWS::NoValue
+
+readZones: !If
+  - HasHostedZones
+  - { Effect: Allow, Action: route53:ListResourceRecordSets, Resource: !Ref HostedZones }
+  - !Ref AWS::NoValue
+
 # Lambda makes its network interfaces with the function's role. Only calls from the function's own code carry
 # lambda:SourceFunctionArn, so the second statement keeps these actions from that code.
 joinVpc: !If

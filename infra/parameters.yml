@@ -7,10 +7,20 @@ Parameters:
     Default: ''
     AllowedPattern: '^$|^[^@\s]+@[^@\s]+$'
   AssumableRoles:
-    Description: The roles that a connection may name, as ARNs in which * matches anything
+    Description: The roles that a connection or solver may name, as ARNs in which * matches anything
     Type: CommaDelimitedList
     Default: ''
     AllowedPattern: '^$|^arn:[a-z-]+:iam::(\d{12}|\*):role/.+$'
+  HostedZones:
+    Description: The ARNs of this account's hosted zones in which a route53 solver may change TXT records
+    Type: CommaDelimitedList
+    Default: ''
+    AllowedPattern: '^$|^arn:[a-z-]+:route53:::hostedzone/([A-Z0-9]{1,32}|\*)$'
+  Http01:
+    Description: Whether to open the public route that answers HTTP-01 challenges
+    Type: String
+    Default: 'false'
+    AllowedValues: ['true', 'false']
   Subnets:
     Description: Private subnets with a route to the internet, from which to reach private clusters
     Type: CommaDelimitedList
@@ -40,6 +50,8 @@ Parameters:
 Conditions:
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, '']]
   AssumesRoles: !Not [!Equals [!Join ['', !Ref AssumableRoles], '']]
+  HasHostedZones: !Not [!Equals [!Join ['', !Ref HostedZones], '']]
+  AnswersChallenges: !Equals [!Ref Http01, 'true']
   # Either is enough, so that Lambda refuses half a setting and it is not silently ignored.
   InVpc: !Or
     - !Not [!Equals [!Join ['', !Ref Subnets], '']]

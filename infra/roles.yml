@@ -75,6 +75,12 @@ Resources:
               - ${self:custom.grants.putEvents}
               - ${self:custom.grants.describeClusters}
               - ${self:custom.grants.assumeRoles}
+              # Whoever can write a token can prove any name that leads to the challenge function.
+              - Effect: Deny
+                Action: dynamodb:PutItem
+                Resource: ${self:custom.grants.table}
+                Condition:
+                  ForAnyValue:StringLike: { dynamodb:LeadingKeys: ['token#*'] }
 
   RenewRole:
     Type: AWS::IAM::Role
@@ -107,6 +113,19 @@ Resources:
               - ${self:custom.grants.putEvents}
               - ${self:custom.grants.describeClusters}
               - ${self:custom.grants.assumeRoles}
+              - ${self:custom.grants.listZones}
+              - ${self:custom.grants.readZones}
+              # Names are not limited, since a CNAME at _acme-challenge may lead to any.
+              - !If
+                - HasHostedZones
+                - Effect: Allow
+                  Action: route53:ChangeResourceRecordSets
+                  Resource: !Ref HostedZones
+                  Condition:
+                    ForAllValues:StringEquals:
+                      route53:ChangeResourceRecordSetsRecordTypes: [TXT]
+                      route53:ChangeResourceRecordSetsActions: [CREATE, DELETE]
+                - !Ref AWS::NoValue
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -132,8 +151,31 @@ Resources:
                   StringEquals: { kms:EncryptionContext:kind: [cluster-credential, issuer-credential] }
               - ${self:custom.grants.describeClusters}
               - ${self:custom.grants.assumeRoles}
+              - ${self:custom.grants.listZones}
+              - ${self:custom.grants.readZones}
+
+  ChallengeRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - PolicyName: challenge
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ChallengeLogGroup.Arn
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: ${self:custom.grants.table}
+                Condition:
+                  ForAllValues:StringLike: { dynamodb:LeadingKeys: ['token#*'] }
 
 Outputs:
+  DnsPrincipals:
+    Description: The roles that reach Route 53, which a member account's DNS role must trust
+    Value: !Sub ${RenewRole.Arn},${ApiRole.Arn}
   ClusterPrincipals:
     Description: The roles that reach clusters, which an EKS access entry or a member account's role must trust
     Value: !Sub ${ScanRole.Arn},${RenewRole.Arn},${ApiRole.Arn}

@@ -1,13 +1,21 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { ROUTES } from '../../lib/api/app.ts';
 import { allows, type Statement, wildcardsIn } from './rig/iam.ts';
 import { ACCOUNT, arnOf, readTemplate, STACK_NAME } from './rig/template.ts';
 
 const MEMBER_ROLES = 'arn:aws:iam::*:role/certfleet-member';
 const MEMBER_ROLE = 'arn:aws:iam::210987654321:role/certfleet-member';
+const HOSTED_ZONE = 'arn:aws:route53:::hostedzone/Z1';
 
 const plain = readTemplate();
-const full = readTemplate({ AssumableRoles: MEMBER_ROLES, Subnets: 'subnet-1,subnet-2', SecurityGroups: 'sg-1' });
+const full = readTemplate({
+  AssumableRoles: MEMBER_ROLES,
+  HostedZones: HOSTED_ZONE,
+  Subnets: 'subnet-1,subnet-2',
+  SecurityGroups: 'sg-1',
+});
 
 /** Every wildcard that a function's role may grant, and why. */
 const wildcardReasons = (name: string) => ({
@@ -15,6 +23,7 @@ const wildcardReasons = (name: string) => ({
   [`logs:PutLogEvents on ${logStreams(name)}`]: 'Lambda names the streams of the log group.',
   [`eks:DescribeCluster on arn:aws:eks:*:${ACCOUNT}:cluster/*`]: 'Clusters are registered after the deployment.',
   [`sts:AssumeRole on ${MEMBER_ROLES}`]: 'It is the pattern that the operator gave.',
+  'route53:ListHostedZones on *': 'IAM cannot limit it to some zones.',
   ...Object.fromEntries(
     INTERFACE_ACTIONS.map((action) => [
       `${action} on *`,
@@ -66,6 +75,7 @@ describe("the functions' roles", () => {
     ['issuer#all', ['api'], ['api']],
     ['brake#all', ['api'], ['api']],
     ['target#a', ['api', 'renew', 'scan', 'tick'], ['api', 'renew', 'scan']],
+    ['token#a', ['api', 'renew'], ['api', 'renew', 'scan']],
     ['pair#a', ['api', 'renew', 'scan'], ['api', 'renew', 'scan']],
   ])('let %s be written by %j alone', (partition, writers, deleters) => {
     const item = [arnOf('dynamodb', 'table/Table'), { 'dynamodb:LeadingKeys': [partition] }] as const;
@@ -90,6 +100,45 @@ describe("the functions' roles", () => {
     expect(whoMay('sts:AssumeRole', MEMBER_ROLE, { 'sts:ExternalId': 'other' })).toEqual([]);
     expect(whoMay('sts:AssumeRole', `${MEMBER_ROLE}-admin`, ours)).toEqual([]);
     expect(whoMay('sts:AssumeRole', MEMBER_ROLE, ours, plain)).toEqual([]);
+  });
+
+  it('let the public function read tokens, and do nothing else but log', () => {
+    const { statements } = full.functions.find(({ name }) => name === 'challenge');
+    const actions = statements.flatMap(({ Action }) => Action);
+    expect(actions.filter((action) => !action.startsWith('logs:'))).toEqual(['dynamodb:GetItem']);
+    const readers = (partition: string) =>
+      whoMay('dynamodb:GetItem', arnOf('dynamodb', 'table/Table'), { 'dynamodb:LeadingKeys': [partition] });
+    expect(readers('token#a')).toContain('challenge');
+    expect(readers('issuer#all')).not.toContain('challenge');
+  });
+
+  it('let renew alone change records: only TXT, and only in the hosted zones given', () => {
+    const changers = (zone: string, types: string[], actions = ['DELETE', 'CREATE']) =>
+      whoMay('route53:ChangeResourceRecordSets', zone, {
+        'route53:ChangeResourceRecordSetsRecordTypes': types,
+        'route53:ChangeResourceRecordSetsActions': actions,
+      });
+    expect(changers(HOSTED_ZONE, ['TXT'])).toEqual(['renew']);
+    expect(changers(HOSTED_ZONE, ['TXT', 'A'])).toEqual([]);
+    expect(changers(HOSTED_ZONE, ['TXT'], ['UPSERT'])).toEqual([]);
+    expect(changers(`${HOSTED_ZONE}0`, ['TXT'])).toEqual([]);
+    expect(whoMay('route53:ListResourceRecordSets', `${HOSTED_ZONE}0`)).toEqual([]);
+    expect(JSON.stringify(plain.functions)).not.toContain('route53:');
+  });
+
+  it('are given as DnsPrincipals if they reach Route 53', () => {
+    expect(whoMay('route53:ListResourceRecordSets', HOSTED_ZONE)).toEqual(['api', 'renew']);
+    const roles = full.functions.filter(({ name }) => ['renew', 'api'].includes(name)).map(({ Role }) => Role);
+    expect(new Set(full.outputs.DnsPrincipals.split(','))).toEqual(new Set(roles));
+  });
+
+  it("get from a member account's DNS role what renew has in its own account", () => {
+    const { DnsRole } = parse(readFileSync('infra/member-account.yml', 'utf8'), { logLevel: 'error' }).Resources;
+    const { statements } = readTemplate({ HostedZones: 'HostedZones' }).functions.find(({ name }) => name === 'renew');
+    const flat = (statement) => ({ ...statement, Resource: String(statement.Resource) });
+    expect(DnsRole.Properties.Policies[0].PolicyDocument.Statement.map(flat)).toEqual(
+      statements.filter(({ Action }) => String(Action).startsWith('route53:')).map(flat),
+    );
   });
 
   it('are given as ClusterPrincipals if they reach clusters', () => {

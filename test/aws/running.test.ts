@@ -1,5 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { MINUTE } from '../../lib/time.ts';
+import { keys } from '../../lib/keys.ts';
+import { HOUR, MINUTE } from '../../lib/time.ts';
+import { ZONE } from '../bed/knot.ts';
 import { until } from '../bed/processes.ts';
 import { describeWithServers, DUE, newTenant, proxied, type Tenant } from '../support/bed.ts';
 import { expectIssued, useIssuance } from '../support/fleet.ts';
@@ -15,7 +17,10 @@ describeWithServers('the packaged functions, each held to its role', () => {
   let stack: Stack;
 
   beforeAll(async () => {
-    stack = await startStack({ AssumableRoles: MEMBER_ROLE });
+    stack = await startStack(
+      { AssumableRoles: MEMBER_ROLE, HostedZones: 'arn:aws:route53:::hostedzone/*', Http01: 'true' },
+      issuance.knot,
+    );
     expect(await stack.api('PUT', '/v1/issuers/pebble', issuance.issuer())).toMatchObject({ status: 201 });
   });
   afterAll(() => stack.stop());
@@ -108,6 +113,36 @@ describeWithServers('the packaged functions, each held to its role', () => {
     expectIssued(await tenant.read('web'), issuance.pebble.root, [`web.${tenant.domain}`]);
     const callers = stack.calls.filter((call) => call.action === action).map(({ caller }) => caller);
     expect(new Set(callers)).toEqual(new Set(['api', 'scan', 'renew']));
+  });
+
+  it('renews a Secret through Route 53, and leaves no record', async () => {
+    const issuer = { ...issuance.issuer(), solvers: [{ type: 'route53', zones: [ZONE] }] };
+    expect(await stack.api('PUT', '/v1/issuers/route53', issuer)).toMatchObject({ status: 201 });
+    const tenant = await newTenant();
+    await tenant.plant('web', DUE);
+    await register(tenant, tenant.cluster({ issuers: ['route53'] }));
+
+    expectIssued(await tenant.read('web'), issuance.pebble.root, [`web.${tenant.domain}`]);
+    expect(await stack.zone.values(`_acme-challenge.web.${tenant.domain}`)).toEqual([]);
+    const calls = stack.calls.map(({ caller, action }) => `${caller} ${action}`);
+    expect(new Set(calls.filter((call) => call.includes('route53:')))).toEqual(
+      new Set([
+        'api route53:ListHostedZones',
+        'api route53:ListResourceRecordSets',
+        'renew route53:ListHostedZones',
+        'renew route53:ListResourceRecordSets',
+        'renew route53:ChangeResourceRecordSets',
+      ]),
+    );
+  });
+
+  it('answers a live challenge on the public route, and no other', async () => {
+    await stack.store.put(keys.token('live'), { keyAuthorization: 'live.print', until: Date.now() + HOUR }, undefined);
+    await stack.store.put(keys.token('lapsed'), { keyAuthorization: 'lapsed.print', until: Date.now() }, undefined);
+    const ask = (token: string) => stack.api('GET', `/.well-known/acme-challenge/${token}`);
+    expect(await ask('live')).toEqual({ status: 200, body: 'live.print' });
+    for (const token of ['lapsed', 'unknown', 'a%23b']) expect(await ask(token)).toMatchObject({ status: 404 });
+    expect(stack.calls.filter(({ caller }) => caller === 'challenge')).toHaveLength(3);
   });
 
   it('takes a cluster through the rest of its life: read, paused, renewed again, and forgotten', async () => {

@@ -32,6 +32,28 @@ describe('the packaged template', () => {
     expect(Object.keys(artefactOf(definition))).toEqual(expect.arrayContaining(['index.mjs', 'index.mjs.map']));
   });
 
+  it("bundles no client but DynamoDB's with the public function", () => {
+    const files = Object.entries(artefactOf(template.functions.find(({ name }) => name === 'challenge')));
+    const sources = files
+      .flatMap(([file, bytes]) => (file.endsWith('.map') ? Buffer.from(bytes).toString() : []))
+      .join();
+    expect(new Set(sources.match(/@aws-sdk\/client-[\w-]+|@kubernetes|acme-client/g))).toEqual(
+      new Set(['@aws-sdk/client-dynamodb']),
+    );
+  });
+
+  it("starts the API without Route 53's client", () => {
+    const files = artefactOf(template.functions.find(({ name }) => name === 'api'));
+    const text = (file: string) => Buffer.from(files[file]).toString();
+    const loaded = new Set(['index.mjs']);
+    for (const file of loaded) {
+      for (const [, imported] of text(file).matchAll(/(?:from|import)"\.\/([^"]+)"/g)) loaded.add(imported);
+    }
+    const sources = [...loaded].map((file) => text(`${file}.map`)).join();
+    expect(sources).toContain('lib/providers/route53.ts');
+    expect(sources).not.toContain('client-route-53');
+  });
+
   it('has the authorizer on every route but the public one', () => {
     const open = template.all('AWS::ApiGatewayV2::Route').filter((route) => route.AuthorizationType !== 'AWS_IAM');
     expect(open.map(({ RouteKey }) => RouteKey)).toEqual(['GET /healthz']);
@@ -88,6 +110,25 @@ describe('the parameters', () => {
     expect(inVpc(readTemplate({ Subnets: 'subnet-1,subnet-2', SecurityGroups: 'sg-1' }))).toMatchObject(
       ['scan', 'renew', 'api'].map((name) => ({ name, VpcConfig })),
     );
+  });
+
+  it('open the challenge route, throttled and to anyone, only with http01', () => {
+    const path = '/.well-known/acme-challenge/token';
+    const throttles = (it) => it.all('AWS::ApiGatewayV2::Stage')[0].RouteSettings;
+    const invokable = (it) =>
+      it.all('AWS::Lambda::Permission').some(({ FunctionName }) => FunctionName.endsWith('-challenge'));
+    const open = readTemplate({ Http01: 'true' });
+    const { RouteKey, AuthorizationType } = routeFor(open, 'GET', path);
+    expect([AuthorizationType, invokable(open)]).toEqual([undefined, true]);
+    expect(throttles(open)[RouteKey].ThrottlingRateLimit).toBeGreaterThan(0);
+    expect(open.outputs.ChallengeUrl).toMatch(/^https:\/\/[^/]+$/);
+
+    expect([
+      routeFor(template, 'GET', path),
+      throttles(template)[RouteKey],
+      template.outputs.ChallengeUrl,
+      invokable(template),
+    ]).toEqual([undefined, undefined, undefined, false]);
   });
 
   it('let a stack take over the table, key and name of another', () => {

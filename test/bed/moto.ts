@@ -7,7 +7,7 @@ export interface Moto {
   stop(): Promise<unknown>;
 }
 
-/** Stands in for SQS, KMS, EventBridge and STS. Not for DynamoDB: its conditional writes can let two racers win. */
+/** Stands in for SQS, KMS, EventBridge, STS and Route 53. Not for DynamoDB: its conditional writes can let two racers win. */
 export async function startMoto(python: Program): Promise<Moto> {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;

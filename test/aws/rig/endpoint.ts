@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
+import { changesIn } from '../../support/route53.ts';
 import type { Access } from './iam.ts';
 import { arnOf } from './template.ts';
 
@@ -18,6 +19,8 @@ interface Options {
   allows: (caller: string, access: Access) => boolean;
   /** Answers DescribeCluster, to which moto would give an address outside this machine. */
   describeCluster: (name: string) => object;
+  /** Is given the body of each change that Route 53 has taken, before its caller hears. */
+  recordsChanged: (body: string) => Promise<void>;
 }
 
 /** What IAM is asked, for each service's requests. */
@@ -52,13 +55,24 @@ const ACCESSES: Record<string, (operation: string, text: string, path: string) =
     const { Action, RoleArn = '*', ExternalId } = Object.fromEntries(new URLSearchParams(text));
     return [{ action: `sts:${Action}`, resource: RoleArn, context: { 'sts:ExternalId': ExternalId } }];
   },
+  route53(_, text, path) {
+    if (/\/hostedzone(\?|$)/.test(path)) return [{ action: 'route53:ListHostedZones', resource: '*' }];
+    const zone = /\/(hostedzone\/\w+)\/rrset\b/.exec(path)?.[1];
+    const resource = `arn:aws:route53:::${zone}`;
+    if (!zone || !text) return [{ action: `route53:${zone ? 'ListResourceRecordSets' : path}`, resource }];
+    const context = {
+      'route53:ChangeResourceRecordSetsRecordTypes': changesIn(text).map(({ Type }) => Type),
+      'route53:ChangeResourceRecordSetsActions': changesIn(text).map(({ Action }) => Action),
+    };
+    return [{ action: 'route53:ChangeResourceRecordSets', resource, context }];
+  },
   eks(_, __, path) {
     const name = /^\/clusters\/([^/]+)$/.exec(path)?.[1];
     return [{ action: name ? 'eks:DescribeCluster' : `eks:${path}`, resource: arnOf('eks', `cluster/${name}`) }];
   },
 };
 
-export async function startEndpoint({ dynamodb, moto, allows, describeCluster }: Options) {
+export async function startEndpoint({ dynamodb, moto, allows, describeCluster, recordsChanged }: Options) {
   const calls: Call[] = [];
 
   async function answer(incoming: IncomingMessage) {
@@ -75,6 +89,10 @@ export async function startEndpoint({ dynamodb, moto, allows, describeCluster }:
     const refused = judged.find(({ allowed }) => !allowed);
     if (refused) {
       const message = `${caller} is not authorized to perform ${refused.action} on ${refused.resource}`;
+      if (['route53', 'sts'].includes(service)) {
+        const error = `<Error><Code>AccessDenied</Code><Message>${message}</Message></Error>`;
+        return { status: 403, body: `<ErrorResponse>${error}</ErrorResponse>` };
+      }
       return { status: 403, body: JSON.stringify({ __type: 'AccessDeniedException', message }) };
     }
     if (service === 'eks') {
@@ -82,6 +100,7 @@ export async function startEndpoint({ dynamodb, moto, allows, describeCluster }:
     }
     const upstream = request((service === 'dynamodb' ? dynamodb : moto) + path, { method, headers, agent: false });
     const [reply] = (await once(upstream.end(body), 'response')) as [IncomingMessage];
+    if (service === 'route53' && method === 'POST') await recordsChanged(body.toString());
     return { status: Number(reply.statusCode), headers: reply.headers, body: await buffer(reply) };
   }
 

@@ -7,6 +7,7 @@ import { KMS } from '@aws-sdk/client-kms';
 import { SQS } from '@aws-sdk/client-sqs';
 import dynalite from 'dynalite';
 import { inject } from 'vitest';
+import { createDynamoStore } from '../../../lib/store/dynamodb.ts';
 import { startMoto } from '../../bed/moto.ts';
 import { arnOf, readTemplate } from './template.ts';
 
@@ -25,7 +26,6 @@ export async function createResources(parameters: Record<string, string>) {
     await client.createTable({ TableName, ...shape });
     await waitUntilTableExists({ client, minDelay: 0.01, maxDelay: 0.1, maxWaitTime: 30 }, { TableName });
   }
-  client.destroy();
 
   const sqs = new SQS({ endpoint: moto.url, useQueueUrlAsEndpoint: false });
   for (const { id, VisibilityTimeout = 30 } of template.queues) {
@@ -37,6 +37,7 @@ export async function createResources(parameters: Record<string, string>) {
   return {
     template,
     sqs,
+    store: createDynamoStore(client, template.outputs.Table),
     urls: { dynamodb, moto: moto.url },
 
     /** Adds a rule to the bus, as a user would. Gives a function that reads all that the rule has delivered. */
@@ -51,6 +52,9 @@ export async function createResources(parameters: Record<string, string>) {
       };
     },
 
-    stop: () => Promise.all([moto.stop(), promisify(database.close.bind(database))()]),
+    stop() {
+      client.destroy();
+      return Promise.all([moto.stop(), promisify(database.close.bind(database))()]);
+    },
   };
 }

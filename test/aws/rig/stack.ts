@@ -1,5 +1,7 @@
 // The packaged stack at work. Nothing happens by itself: a test fires the schedules and has the queues delivered.
 import { randomUUID } from 'node:crypto';
+import type { Knot } from '../../bed/knot.ts';
+import { motoZone } from '../../support/route53.ts';
 import { startEndpoint } from './endpoint.ts';
 import { allows } from './iam.ts';
 import { startFunction } from './lambda.ts';
@@ -13,22 +15,24 @@ export type Stack = Awaited<ReturnType<typeof startStack>>;
 /** The route to which API Gateway would give a request. */
 export function routeFor(template: Template, method: string, path: string) {
   return template.all('AWS::ApiGatewayV2::Route').find(({ RouteKey }) => {
-    const pattern = RouteKey.replace(/^ANY/, '[A-Z]+').replace('{proxy+}', '.+');
+    const pattern = RouteKey.replace(/^ANY/, '[A-Z]+').replace('{proxy+}', '.+').replace(/{\w+}/, '[^/]+');
     return new RegExp(`^${pattern}$`).test(`${method} ${path}`);
   });
 }
 
-export async function startStack(parameters: Record<string, string>) {
+export async function startStack(parameters: Record<string, string>, knot: Knot) {
   const resources = await createResources(parameters);
   const { template, sqs } = resources;
   /** The statements that judge each function's calls, and what EKS says of each cluster. Tests may change both. */
   const roles = new Map(template.functions.map(({ name, statements }) => [name, statements]));
   const eksClusters = new Map<string, object>();
+  const zone = await motoZone(resources.urls.moto, knot);
   const endpoint = await startEndpoint({
     ...resources.urls,
     // Any other caller is a role that was assumed, whose policy belongs to another account.
     allows: (caller, access) => !roles.has(caller) || allows(roles.get(caller), access),
     describeCluster: (name) => ({ name, ...eksClusters.get(name) }),
+    recordsChanged: (body) => zone.changed(body),
   });
   const clock = { skipped: 0 };
   const functions = await Promise.all(
@@ -64,6 +68,8 @@ export async function startStack(parameters: Record<string, string>) {
     template,
     roles,
     eksClusters,
+    zone,
+    store: resources.store,
     calls: endpoint.calls,
     subscribe: (name: string, pattern: object) => resources.subscribe(name, pattern),
     logs: () => functions.flatMap(({ logs }) => logs()),
@@ -116,7 +122,8 @@ export async function startStack(parameters: Record<string, string>) {
         body: body && Buffer.from(JSON.stringify(body)).toString('base64'),
         isBase64Encoded: body !== undefined,
       });
-      return { status: result.statusCode, body: JSON.parse(result.body || 'null') };
+      const isText = result.headers['content-type'] === 'text/plain';
+      return { status: result.statusCode, body: isText ? result.body : JSON.parse(result.body || 'null') };
     },
 
     async stop() {

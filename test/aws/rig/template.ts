@@ -102,7 +102,11 @@ export function readTemplate(parameters: Record<string, string> = {}, made: Reco
   return {
     resources,
     all,
-    outputs: Object.fromEntries(Object.keys(Outputs).map((name) => [name, resolve(Outputs[name].Value)])),
+    outputs: Object.fromEntries(
+      Object.keys(Outputs)
+        .filter((name) => !Outputs[name].Condition || holds(Outputs[name].Condition))
+        .map((name) => [name, resolve(Outputs[name].Value)]),
+    ),
     queues: withArn('AWS::SQS::Queue').map((queue) => ({ ...queue, url: attribute(queue.id, 'Ref') })),
     /** Each with its short name, and the statements of its role. */
     functions: withArn('AWS::Lambda::Function').map((lambda) => {
