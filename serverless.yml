@@ -120,6 +120,27 @@ functions:
     events:
       - httpApi: { method: GET, path: /healthz }
       - httpApi: { method: '*', path: '/v1/{proxy+}', authorizer: { type: aws_iam } }
+      - httpApi: { method: GET, path: /metrics, authorizer: { type: aws_iam } }
+      - httpApi: { method: GET, path: /openapi.json, authorizer: { type: aws_iam } }
+
+  notify:
+    description: Sends the bus's events to the notification channels
+    handler: index.handler
+    package: { artifact: dist/functions/notify.zip }
+    role: NotifyRole
+    memorySize: 256
+    timeout: 30
+    maximumRetryAttempts: 0
+    maximumEventAge: 60
+    events:
+      - sqs:
+          arn: !GetAtt NotifyQueue.Arn
+          batchSize: 100
+          maximumBatchingWindow: 5
+          maximumConcurrency: 2
+          functionResponseType: ReportBatchItemFailures
+      # For digests and retries that fall due while no event comes.
+      - schedule: rate(1 minute)
 
   challenge:
     description: Answers the HTTP-01 challenges of live orders

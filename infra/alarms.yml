@@ -75,6 +75,15 @@ Resources:
         A certificate is close to expiry. Run `certfleet list --attention near-expiry`.
       MetricName: CertificatesNearExpiry
 
+  FailingChannelsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *fleet
+      AlarmName: !Sub ${AWS::StackName}-FailingChannels
+      AlarmDescription: >-
+        A notification channel is refusing messages. Run `certfleet channels list`.
+      MetricName: FailingChannels
+
   ScanDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -103,6 +112,16 @@ Resources:
         A renewal message failed five times. Run `aws sqs receive-message --queue-url ${RenewalDeadLetters}
         --max-number-of-messages 10`.
       Dimensions: [{ Name: QueueName, Value: !GetAtt RenewalDeadLetters.QueueName }]
+
+  NotifyDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *deadLetters
+      AlarmName: !Sub ${AWS::StackName}-NotifyDeadLetters
+      AlarmDescription: !Sub >-
+        An event could not be stored for the channels. Run `aws sqs receive-message --queue-url ${NotifyDeadLetters}
+        --max-number-of-messages 10`.
+      Dimensions: [{ Name: QueueName, Value: !GetAtt NotifyDeadLetters.QueueName }]
 
   TickErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -159,6 +178,15 @@ Resources:
       AlarmDescription: !Sub >-
         The api function keeps failing. Run `aws logs tail ${ApiLogGroup} --since 1h`.
       Dimensions: [{ Name: FunctionName, Value: !Ref ApiLambdaFunction }]
+
+  NotifyErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *errors
+      AlarmName: !Sub ${AWS::StackName}-NotifyErrors
+      AlarmDescription: !Sub >-
+        The notify function keeps failing. Run `aws logs tail ${NotifyLogGroup} --since 1h`.
+      Dimensions: [{ Name: FunctionName, Value: !Ref NotifyLambdaFunction }]
 
   ChallengeErrorsAlarm:
     Type: AWS::CloudWatch::Alarm

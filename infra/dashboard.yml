@@ -36,6 +36,7 @@ Resources:
                 ["AWS/Lambda", "Errors", "FunctionName", "${ScanLambdaFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${RenewLambdaFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${ApiLambdaFunction}"],
+                ["AWS/Lambda", "Errors", "FunctionName", "${NotifyLambdaFunction}"],
                 ["AWS/Lambda", "Errors", "FunctionName", "${ChallengeLambdaFunction}"]
             ] } },
             { "type": "metric", "width": 12, "height": 6, "properties": {
@@ -45,6 +46,7 @@ Resources:
                 ["AWS/Lambda", "Duration", "FunctionName", "${ScanLambdaFunction}"],
                 ["AWS/Lambda", "Duration", "FunctionName", "${RenewLambdaFunction}"],
                 ["AWS/Lambda", "Duration", "FunctionName", "${ApiLambdaFunction}"],
+                ["AWS/Lambda", "Duration", "FunctionName", "${NotifyLambdaFunction}"],
                 ["AWS/Lambda", "Duration", "FunctionName", "${ChallengeLambdaFunction}"]
             ] } },
             { "type": "metric", "width": 12, "height": 6, "properties": {

@@ -13,13 +13,14 @@ useTable:
   Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
   Resource: ${self:custom.grants.table}
 
-# Workers parse what tenants and CAs send. One that is taken over still cannot change a rule or release the brake.
+# Workers parse what tenants and CAs send. One that is taken over still cannot change a rule, mute an alert or release the brake.
 leaveSettings:
   Effect: Deny
   Action: [dynamodb:PutItem, dynamodb:DeleteItem]
   Resource: ${self:custom.grants.table}
   Condition:
-    ForAnyValue:StringLike: { dynamodb:LeadingKeys: ['cluster#*', 'issuer#*', 'brake#*'] }
+    ForAnyValue:StringLike:
+      { dynamodb:LeadingKeys: ['cluster#*', 'issuer#*', 'channel#*', 'mailbox#*', 'silences#*', 'brake#*'] }
 
 putEvents:
   Effect: Allow

@@ -1,4 +1,4 @@
-# Each visibility timeout is six times its function's timeout, as AWS advises. Work does not wait for it:
+# Each visibility timeout is six times its function's timeout, as AWS advises. A scan or renewal does not wait for it:
 # the table sends a new message as soon as a claim or lease lapses.
 Resources:
   ScanQueue:
@@ -16,5 +16,14 @@ Resources:
       VisibilityTimeout: 3600
       RedrivePolicy: { deadLetterTargetArn: !GetAtt RenewalDeadLetters.Arn, maxReceiveCount: 5 }
   RenewalDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties: { MessageRetentionPeriod: 1209600 }
+
+  NotifyQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 185
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt NotifyDeadLetters.Arn, maxReceiveCount: 5 }
+  NotifyDeadLetters:
     Type: AWS::SQS::Queue
     Properties: { MessageRetentionPeriod: 1209600 }

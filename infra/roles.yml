@@ -148,11 +148,43 @@ Resources:
                 Action: [kms:GenerateDataKey, kms:Decrypt]
                 Resource: ${self:custom.key}
                 Condition:
-                  StringEquals: { kms:EncryptionContext:kind: [cluster-credential, issuer-credential] }
+                  StringEquals:
+                    { kms:EncryptionContext:kind: [cluster-credential, issuer-credential, channel-credential] }
               - ${self:custom.grants.describeClusters}
               - ${self:custom.grants.assumeRoles}
               - ${self:custom.grants.listZones}
               - ${self:custom.grants.readZones}
+
+  NotifyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: ${self:custom.grants.trustLambda}
+      Policies:
+        - PolicyName: notify
+          PolicyDocument:
+            Version: '2012-10-17'
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt NotifyLogGroup.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt NotifyQueue.Arn
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Resource: ${self:custom.grants.table}
+                Condition:
+                  ForAllValues:StringLike: { dynamodb:LeadingKeys: ['channel#*', 'mailbox#*', 'silences#*'] }
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: ${self:custom.grants.table}
+                Condition:
+                  ForAllValues:StringLike: { dynamodb:LeadingKeys: ['mailbox#*'] }
+              - Effect: Allow
+                Action: kms:Decrypt
+                Resource: ${self:custom.key}
+                Condition:
+                  StringEquals: { kms:EncryptionContext:kind: channel-credential }
 
   ChallengeRole:
     Type: AWS::IAM::Role

@@ -6,12 +6,13 @@ import { type Handler, lambda } from './lambda.ts';
 /** Reports the figures of `GET /v1/status` as metrics. If it cannot, it reports none, and their absence is the alarm. */
 export function monitorHandler(services: Services): Handler<unknown, void> {
   return lambda(services, 0, async () => {
-    const { clusters, certificates } = fleetView(await fleetHealth(services));
+    const { clusters, certificates, failingChannels } = fleetView(await fleetHealth(services));
     services.meter({
       StaleClusters: clusters.filter(({ stale, silencedUntil }) => stale && !silencedUntil).length,
       OverdueRenewals: sounding(certificates, 'overdue'),
       CertificatesNearExpiry: sounding(certificates, 'nearExpiry'),
       FailingCertificates: sounding(certificates, 'failing'),
+      FailingChannels: failingChannels.length,
       ManagedCertificates: certificates.managed,
     });
   });

@@ -7,6 +7,7 @@ import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
 import { Failure } from '../../lib/failure.ts';
 import { systemGenerator } from '../../lib/generator.ts';
+import { createLocalBus } from '../../lib/local/bus.ts';
 import type { DataFolder } from '../../lib/local/data-folder.ts';
 import { openDatabase } from '../../lib/local/database.ts';
 import { createLocalQueue } from '../../lib/local/queue.ts';
@@ -15,9 +16,11 @@ import { createDynamoStore } from '../../lib/store/dynamodb.ts';
 import { TABLE_SHAPE } from '../../lib/store/table.ts';
 import { MINUTE, SECOND } from '../../lib/time.ts';
 import { scanAllSoon } from '../../lib/workflows/dispatch.ts';
+import { collect } from '../../lib/workflows/notify.ts';
 import { listAll } from '../../lib/workflows/rows.ts';
 import { apiHandler } from '../handlers/api.ts';
 import type { Invocation } from '../handlers/lambda.ts';
+import { notifyHandler } from '../handlers/notify.ts';
 import { tickHandler } from '../handlers/tick.ts';
 import { workerHandler } from '../handlers/worker.ts';
 import { createDrivers } from './drivers.ts';
@@ -69,28 +72,27 @@ export async function startLocalService(options: LocalOptions): Promise<LocalSer
     store: createDynamoStore(database.client, TABLE),
     queues,
     sealer: createSealer(folder.dataKeys),
-    bus: {
-      publish(events) {
-        for (const event of events) log.debug('Event', { event });
-        return Promise.resolve({ accepted: events.map(({ detail }) => detail.id) });
-      },
-    },
+    bus: createLocalBus(async (events) => {
+      for (const event of events) log.debug('Event', { event });
+      await collect(services, events);
+      notifier.ring();
+    }),
     meter: (counts) => log.debug('Metrics', counts),
     drivers: createDrivers(folder.installation),
     generator: systemGenerator,
     clock: systemClock,
     log,
   };
-  const [api, tick, work] = [apiHandler(services), tickHandler(services), workerHandler(services)];
+  const [api, work] = [apiHandler(services), workerHandler(services)];
+  const [tick, notify] = [tickHandler(services), notifyHandler(services)];
+  const ticker = oneAtATime(() => tick({}, invocation(MINUTE)));
+  const notifier = oneAtATime(() => notify({}, invocation(MINUTE)));
 
   const gateway = await startGateway(port, token, (event) => api(event, invocation(29 * SECOND)));
   const responder = challenges && (await startResponder(services, challenges));
   // dynalite writes an item and its index entry separately, so a kill can lose the entry. A scan needs no index.
   await scanAllSoon(services, await listAll(services.store, 'cluster'));
-  let ticking: Promise<unknown> | undefined;
-  const ring = (): void => {
-    ticking ??= Promise.allSettled([tick({}, invocation(MINUTE))]).finally(() => (ticking = undefined));
-  };
+  const ring = (): void => [ticker, notifier].forEach((bell) => bell.ring());
   ring();
   const timer = setInterval(ring, tickInterval);
 
@@ -101,7 +103,8 @@ export async function startLocalService(options: LocalOptions): Promise<LocalSer
       clearInterval(timer);
       const drained = Promise.all([
         once(gateway.close(), 'close'),
-        ticking,
+        ticker.close(),
+        notifier.close(),
         queues.scan.close(),
         queues.renewal.close(),
       ]);
@@ -112,6 +115,21 @@ export async function startLocalService(options: LocalOptions): Promise<LocalSer
       // Last, since a CA may be validating for the work in hand.
       await responder?.stop();
       await database.close();
+    },
+  };
+}
+
+/** A ring during a run is dropped, since the next tick makes up for it. */
+function oneAtATime(run: () => Promise<unknown>): { ring(): void; close(): Promise<unknown> } {
+  let running: Promise<unknown> | undefined;
+  let closed = false;
+  return {
+    ring() {
+      if (!closed) running ??= Promise.allSettled([run()]).finally(() => (running = undefined));
+    },
+    close() {
+      closed = true;
+      return Promise.resolve(running);
     },
   };
 }

@@ -23,15 +23,22 @@ export const rfc2136 = defineProvider({
     const key = { name: keyName, algorithm: keyAlgorithm, secret: Buffer.from(keySecret, 'base64') };
 
     /** An update must name the zone's apex, and a solver's zones may be any names below one. */
-    async function update(name: string, change: Change | undefined, signal: AbortSignal): Promise<void> {
+    async function apexOf(name: string, signal: AbortSignal): Promise<string> {
       const { answers = [], authorities = [] } = await query(server, name, 'SOA', signal);
-      const zone = [...answers, ...authorities]
+      // Under a wildcard CNAME, the answer is about its target.
+      if (answers.some(({ type }) => type === 'CNAME') && name.includes('.')) {
+        return apexOf(name.slice(name.indexOf('.') + 1), signal);
+      }
+      const apex = [...answers, ...authorities]
         .filter(({ type }) => type === 'SOA')
         .map((record) => record.name.toLowerCase())
         .find((candidate) => isWithin(name, candidate));
-      if (!zone) throw new Failure('DnsProviderRefused', `DNS server ${server} has no zone that holds ${name}.`);
-      await updateZone({ server, zone, key }, change, signal);
+      if (!apex) throw new Failure('DnsProviderRefused', `DNS server ${server} has no zone that holds ${name}.`);
+      return apex;
     }
+
+    const update = async (name: string, change: Change | undefined, signal: AbortSignal): Promise<void> =>
+      updateZone({ server, zone: await apexOf(name, signal), key }, change, signal);
 
     return {
       async check(signal) {

@@ -24,7 +24,11 @@ export async function wayToProve(services: Services, issuer: Issuer, name: strin
 
   const lookup = await dnsLookup(services, issuer.settings);
   const source = proofName(name);
-  let record = await lookup.canonicalName(source, signal);
+  const lacks = `Issuer ${issuer.name} has no`;
+  let record = await lookup.canonicalName(source, signal).catch((error: unknown) => {
+    if (dnsSolverFor(solvers, source) || !isFailure(error, 'DnsUnreachable')) throw error;
+    throw new Failure('NoSolver', `${lacks} solver for ${name}, and could not look for a delegation. ${error.message}`);
+  });
   // A wildcard CNAME answers for any name that has no record of its own, and gives way to the one that we make.
   if (record !== source && dnsSolverFor(solvers, source)) {
     if ((await lookup.canonicalName(`_certfleet-absent.${hostOf(name)}`, signal)) === record) record = source;
@@ -35,7 +39,6 @@ export async function wayToProve(services: Services, issuer: Issuer, name: strin
   const solver = dnsSolverFor(solvers, record);
   if (solver) return { name, method: 'dns-01', solver, record };
 
-  const lacks = `Issuer ${issuer.name} has no`;
   if (record !== source) throw new Failure('NoSolver', `${lacks} DNS solver for ${record}, where ${source} leads.`);
   if (!longestZone(solvers, source)) throw new Failure('NoSolver', `${lacks} solver for ${name}.`);
   throw new Failure('NoSolver', `${lacks} DNS solver for ${name}, and http-01 cannot prove a wildcard.`);

@@ -74,6 +74,9 @@ describe("the functions' roles", () => {
     ['cluster#all', ['api'], ['api']],
     ['issuer#all', ['api'], ['api']],
     ['brake#all', ['api'], ['api']],
+    ['channel#all', ['api'], ['api']],
+    ['silences#all', ['api'], ['api']],
+    ['mailbox#a', ['api', 'notify'], ['api']],
     ['target#a', ['api', 'renew', 'scan', 'tick'], ['api', 'renew', 'scan']],
     ['token#a', ['api', 'renew'], ['api', 'renew', 'scan']],
     ['pair#a', ['api', 'renew', 'scan'], ['api', 'renew', 'scan']],
@@ -87,6 +90,7 @@ describe("the functions' roles", () => {
     ['private-key', ['renew'], ['renew']],
     ['issuer-credential', ['api', 'renew'], ['api']],
     ['cluster-credential', ['api', 'renew', 'scan'], ['api']],
+    ['channel-credential', ['api', 'notify'], ['api']],
     [undefined, [], []],
   ])('let the kind %s be opened by %j and sealed by %j (P9)', (kind, openers, sealers) => {
     const context = { 'kms:EncryptionContext:kind': kind };
@@ -182,7 +186,8 @@ describe("the callers' policies", () => {
 
   // Names that look like verbs must not earn a caller more.
   it.each(ROUTES.filter(({ open }) => !open))('give $method $path to the right callers', ({ method, path }) => {
-    const operation = method === 'POST' && /\/(scan|renew|check|pause|resume|silence)$/.test(path);
+    const operation =
+      (method === 'POST' && /\/(scan|renew|check|pause|resume|test)$/.test(path)) || path.startsWith('/v1/silences');
     for (const name of ['prod', 'renew', 'GET']) {
       expect(policiesFor(method, path.replace(/{\w+}/g, name))).toEqual([
         ...(method === 'GET' ? ['ViewerPolicy'] : []),

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { keys } from '../../lib/keys.ts';
 import { HOUR, MINUTE } from '../../lib/time.ts';
@@ -5,6 +6,7 @@ import { ZONE } from '../bed/knot.ts';
 import { until } from '../bed/processes.ts';
 import { describeWithServers, DUE, newTenant, proxied, type Tenant } from '../support/bed.ts';
 import { expectIssued, useIssuance } from '../support/fleet.ts';
+import { listen } from '../support/http-server.ts';
 import { type Stack, startStack } from './rig/stack.ts';
 import { REGION } from './rig/template.ts';
 
@@ -136,6 +138,21 @@ describeWithServers('the packaged functions, each held to its role', () => {
     );
   });
 
+  it('brings an event from the bus to a channel', async () => {
+    const messages = [];
+    const port = await listen(
+      (request, response) => void json(request).then((body) => (messages.push(body), response.end())),
+    );
+    const tenant = await newTenant();
+    const channel = { type: 'slack', url: `http://127.0.0.1:${port}/hook`, clusters: [tenant.namespace] };
+    expect(await stack.api('PUT', '/v1/channels/ops', channel)).toMatchObject({ status: 201 });
+    expect(await stack.api('POST', '/v1/channels/ops/test')).toMatchObject({ status: 200 });
+    await tenant.plant('web', { from: -70, to: 20 });
+    await register(tenant);
+    expect(messages).toMatchObject([{}, { text: `Renewed: ${tenant.namespace}/${tenant.namespace}/web` }]);
+    expect(await stack.api('DELETE', '/v1/channels/ops')).toMatchObject({ status: 204 });
+  });
+
   it('answers a live challenge on the public route, and no other', async () => {
     await stack.store.put(keys.token('live'), { keyAuthorization: 'live.print', until: Date.now() + HOUR }, undefined);
     await stack.store.put(keys.token('lapsed'), { keyAuthorization: 'lapsed.print', until: Date.now() }, undefined);
@@ -152,6 +169,9 @@ describeWithServers('the packaged functions, each held to its role', () => {
     for (const request of [
       'GET /healthz',
       'GET /v1/status',
+      'GET /v1/attention',
+      'GET /metrics',
+      'GET /openapi.json',
       'GET /v1/clusters',
       'GET /v1/certificates?managed=true',
       'POST /v1/pause',

@@ -74,6 +74,14 @@ const RECIPES = {
     linux: 'install micromamba, or put traefik from a release of traefik/traefik on PATH',
     macos: 'brew install traefik',
   },
+  promtool: {
+    versionArguments: ['--version'],
+    oldest: [2, 40],
+    // Later Debian releases have it in a package of its own, and conda-forge's build leaves it out.
+    sources: [(folder) => unpackDebian(folder, 'promtool'), (folder) => unpackDebian(folder, 'prometheus')],
+    linux: 'apt install prometheus',
+    macos: 'brew install prometheus',
+  },
   // One Python holds moto and cfn-lint. They run as modules, since their commands name the folder they were put in.
   python3: {
     versionArguments: ['-W', 'ignore', '-c', 'import cfnlint, flask, jsonpath_ng, moto; print(moto.__version__)'],

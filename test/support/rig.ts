@@ -1,7 +1,7 @@
 // The real workflows on the real servers, with the queue and the clock in the test's hands.
 import { expect, onTestFinished } from 'vitest';
 import { createDrivers } from '../../functions/wiring/drivers.ts';
-import { respond } from '../../lib/api/app.ts';
+import { respond, ROUTES } from '../../lib/api/app.ts';
 import { systemClock } from '../../lib/clock.ts';
 import { createSealer } from '../../lib/envelope.ts';
 import { systemGenerator } from '../../lib/generator.ts';
@@ -17,6 +17,17 @@ import type { Issuance } from '../bed/servers.ts';
 import { never, newTenant, proxied, scratch } from './bed.ts';
 
 export type Rig = Awaited<ReturnType<typeof newRig>>;
+
+/** Holds every success in every test to what the OpenAPI document says of it. */
+function expectDocumented({ method, path }, { status, body }) {
+  if (status >= 300) return;
+  const route = ROUTES.find(
+    (each) => each.method === method && new RegExp(`^${each.path.replace(/{\w+}/g, '[^/]+')}$`).test(path),
+  );
+  const schema = route.replies[status];
+  expect(schema, `${method} ${route.path} answered ${status}`).toBeDefined();
+  expect(schema?.safeParse?.(body).error).toBeUndefined();
+}
 
 /** A new installation with the issuer `pebble`, and a new tenant registered as the cluster `prod` behind a proxy. */
 export async function newRig(issuance: Issuance, cluster = 0) {
@@ -62,7 +73,10 @@ export async function newRig(issuance: Issuance, cluster = 0) {
     metrics,
     async api(method, url, body?) {
       const [path, query = ''] = url.split('?');
-      return respond(services, { method, path, query, body: JSON.stringify(body) ?? '', caller: 'test' }, never);
+      const request = { method, path, query, body: JSON.stringify(body) ?? '', caller: 'test' };
+      const reply = await respond(services, request, never);
+      expectDocumented(request, reply);
+      return reply;
     },
     register: (change = {}) =>
       rig.api('PUT', '/v1/clusters/prod', { ...tenant.cluster(), scanInterval: '1m', connection, ...change }),

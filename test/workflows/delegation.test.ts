@@ -57,7 +57,7 @@ describeWithServers('proving names in DNS', () => {
     const rig = await newRig(issuance);
     await withZones(rig, [rig.tenant.domain]);
     await alias(`*.${rig.tenant.domain}`, 'balancer.elsewhere.test');
-    expect(await renew(rig, 'web')).toMatchObject({ status: 'ok' });
+    expect(await renew(rig, 'web')).toMatchObject({ status: 'ok', message: null });
   });
 
   it('names a CAA record above the name that forbids the CA, and orders once there is one that allows it', async () => {

@@ -33,6 +33,11 @@ export async function createResources(parameters: Record<string, string>) {
   }
   const bus = new EventBridge({ endpoint: moto.url });
   for (const { Name } of template.all('AWS::Events::EventBus')) await bus.createEventBus({ Name });
+  for (const { id, EventBusName, EventPattern, Targets } of template.all('AWS::Events::Rule')) {
+    if (!EventPattern) continue;
+    await bus.putRule({ Name: id, EventBusName, EventPattern: JSON.stringify(EventPattern) });
+    await bus.putTargets({ Rule: id, EventBusName, Targets });
+  }
 
   return {
     template,

@@ -46,7 +46,7 @@ export async function startStack(parameters: Record<string, string>, knot: Knot)
   /** Gives one batch to the function of an event source mapping. False if there was none to give. */
   async function deliver({ EventSourceArn, FunctionName, BatchSize }) {
     const QueueUrl = template.queues.find(({ arn }) => arn === EventSourceArn).url;
-    const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: BatchSize });
+    const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: Math.min(10, BatchSize) });
     if (Messages.length === 0) return false;
     const Records = Messages.map(({ MessageId, ReceiptHandle, Body }) => ({
       messageId: MessageId,
@@ -77,21 +77,21 @@ export async function startStack(parameters: Record<string, string>, knot: Knot)
     /** Puts the functions' clocks forward. Five minutes in all is too much: the DNS server refuses their signatures. */
     advance: (duration: number) => void (clock.skipped += duration),
 
-    /** Fires the rule that has this schedule. */
+    /** Fires the rules that have this schedule. */
     async fire(schedule: string) {
-      const { id, Targets } = template
+      const rules = template
         .all('AWS::Events::Rule')
-        .find(({ ScheduleExpression, State }) => ScheduleExpression === schedule && State === 'ENABLED');
+        .filter(({ ScheduleExpression, State }) => ScheduleExpression === schedule && State === 'ENABLED');
       const event = {
         version: '0',
         id: randomUUID(),
         'detail-type': 'Scheduled Event',
         source: 'aws.events',
         time: new Date().toISOString(),
-        resources: [id],
+        resources: rules.map(({ id }) => id),
         detail: {},
       };
-      for (const { Arn } of Targets) await functionAt(Arn).invoke(event);
+      for (const { Arn } of rules.flatMap(({ Targets }) => Targets)) await functionAt(Arn).invoke(event);
     },
 
     /** Delivers messages until every queue is empty. */
@@ -122,7 +122,7 @@ export async function startStack(parameters: Record<string, string>, knot: Knot)
         body: body && Buffer.from(JSON.stringify(body)).toString('base64'),
         isBase64Encoded: body !== undefined,
       });
-      const isText = result.headers['content-type'] === 'text/plain';
+      const isText = result.headers['content-type'].startsWith('text/plain');
       return { status: result.statusCode, body: isText ? result.body : JSON.parse(result.body || 'null') };
     },
 

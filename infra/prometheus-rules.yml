@@ -1,0 +1,45 @@
+# Alert rules for GET /metrics. They expect the scrape job to be called certfleet.
+groups:
+  - name: certfleet
+    rules:
+      - alert: CertfleetDown
+        expr: up{job="certfleet"} == 0 or absent(up{job="certfleet"})
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: certfleet cannot be scraped, so its other alerts are blind. Run `certfleet status`.
+
+      - alert: CertfleetNotTicking
+        expr: certfleet_ticking == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Nothing is being scanned or renewed. Run `certfleet status`.
+
+      - alert: CertfleetClusterStale
+        expr: certfleet_cluster_stale == 1 unless certfleet_cluster_silenced == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Cluster {{ $labels.cluster }} has had no complete scan for three intervals. Run `certfleet status`.
+
+      - alert: CertfleetRenewalsOverdue
+        expr: certfleet_alarms{alarm="overdue"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} overdue in cluster {{ $labels.cluster }}. Run `certfleet list --attention overdue`.'
+
+      - alert: CertfleetCertificatesNearExpiry
+        expr: certfleet_alarms{alarm="nearExpiry"} > 0
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} near expiry in cluster {{ $labels.cluster }}. Run `certfleet list --attention near-expiry`.'
+
+      - alert: CertfleetChannelFailing
+        expr: certfleet_failing_channels > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A notification channel is refusing messages. Run `certfleet channels list`.
