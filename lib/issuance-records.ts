@@ -32,6 +32,8 @@ export interface Route {
 /** A TXT value that we may have published at `name`; or, with a `token`, what we answer for that host. */
 export interface Proof {
   issuer: string;
+  /** The issuer's, when the proof was last made. */
+  revision: number;
   name: string;
   value: string;
   token?: string;

@@ -12,11 +12,11 @@ import { pacer } from './poll.ts';
 /** Resolves once every server that the CA might ask gives the value. A challenge cannot be tried twice. */
 export async function publishTxt(
   services: Services,
-  { issuer, solver, patience }: { issuer: Issuer; solver: Solver; patience: number },
+  { issuer, solver, patience, isMade }: { issuer: Issuer; solver: Solver; patience: number; isMade: boolean },
   { name, value }: Proof,
   signal: AbortSignal,
 ): Promise<void> {
-  await (await dnsProvider(services, solver)).addTxt(name, value, signal);
+  if (!isMade) await (await dnsProvider(services, solver)).addTxt(name, value, signal);
   const lookup = await dnsLookup(services, issuer.settings);
   const servers = await lookup.authoritiesOf(name, signal);
   const ask = async (server: string): Promise<{ server: string; trouble?: Failure }[]> => {

@@ -61,7 +61,7 @@ async function resume(run: OrderRun): Promise<Placed | undefined> {
     if (!abandoned) throw error;
   });
   // The worker that placed it did not live to count the failure.
-  if (order?.status === 'invalid' && !abandoned) await countFailedValidations(services, issuer, stored.names);
+  if (order?.status === 'invalid' && !abandoned) await dropFailed(run, stored.names);
   if (!order || (abandoned ? order.status !== 'valid' : order.status === 'invalid')) return undefined;
   // The CA gave the same order to another Secret with these names, which finalized it with a key of its own.
   if (!stored.finalizing && (order.status === 'processing' || order.status === 'valid')) return undefined;
@@ -134,8 +134,8 @@ async function waitWhile(
   return latest;
 }
 
-/** Says why an order came to nothing. One that failed validation is counted against its names, once. */
-async function explain({ services, lineage, issuer, ca, signal }: OrderRun, order: AcmeOrder): Promise<Failure> {
+async function explain(run: OrderRun, order: AcmeOrder): Promise<Failure> {
+  const { ca, signal } = run;
   const authorizations = await inParallel(order.authorizations, (url) => ca.getAuthorization(url, signal));
   const failed = authorizations.find(({ problem }) => problem);
   if (!failed) {
@@ -143,7 +143,12 @@ async function explain({ services, lineage, issuer, ca, signal }: OrderRun, orde
   }
   // Those that are still pending may fail yet.
   const unproven = authorizations.filter(({ status }) => status !== 'valid').map(({ name }) => name);
-  await countFailedValidations(services, issuer, unproven);
-  await lineage.save((value) => ({ ...value, order: undefined }));
+  await dropFailed(run, unproven);
   return new Failure('ValidationFailed', `The CA could not validate ${failed.name}: ${failed.problem}`);
+}
+
+/** Forgetting the order is what keeps it from being counted again. */
+async function dropFailed({ services, lineage, issuer }: OrderRun, names: string[]): Promise<void> {
+  await countFailedValidations(services, issuer, names);
+  await lineage.save((value) => ({ ...value, order: undefined }));
 }

@@ -13,28 +13,29 @@ import type { Way } from './solving.ts';
 
 export const CLEAN_UP_PATIENCE = 15 * SECOND;
 
-/** A route goes beside the Secret, where the rule's grant of the name holds. */
+/** A route goes beside the Secret, where the rule's grant of the name holds. Corrected settings make a new one. */
 export function proofOf(
   issuer: Issuer,
   way: Way,
   { token, value }: Pick<Challenge, 'token' | 'value'>,
   { cluster, namespace }: Target,
 ): Proof {
-  if (way.method === 'dns-01') return { issuer: issuer.name, name: way.record, value };
+  const { revision } = issuer;
+  if (way.method === 'dns-01') return { issuer: issuer.name, revision, name: way.record, value };
   const kind = way.solver.ingress ? ('Ingress' as const) : way.solver.httpRoute && ('HTTPRoute' as const);
-  const route = kind && { cluster, namespace, kind, name: `certfleet-${sha256(token).slice(0, 20)}` };
-  return { issuer: issuer.name, name: way.name, value, token, route };
+  const route = kind && { cluster, namespace, kind, name: `certfleet-${sha256(`${revision} ${token}`).slice(0, 20)}` };
+  return { issuer: issuer.name, revision, name: way.name, value, token, route };
 }
 
 /** Makes the proof, and waits for up to `patience` until it can be seen from outside. */
 export function publishProof(
   services: Services,
   { issuer, target, patience }: { issuer: Issuer; target: Target; patience: number },
-  { way, proof }: { way: Way; proof: Proof },
+  { way, proof, isMade = false }: { way: Way; proof: Proof; isMade?: boolean },
   signal: AbortSignal,
 ): Promise<void> {
   return way.method === 'dns-01'
-    ? publishTxt(services, { issuer, solver: way.solver, patience }, proof, signal)
+    ? publishTxt(services, { issuer, solver: way.solver, patience, isMade }, proof, signal)
     : publishToken(services, { issuer, solver: way.solver, patience, uses: target.uses ?? [] }, proof, signal);
 }
 
@@ -58,9 +59,14 @@ export async function handBackProofs({ store, clock }: Services, { key, value }:
 }
 
 /** Gives back those that could not be removed. It has its own deadline, because the work's may have passed. */
-export function withdraw(services: Services, issuers: Map<string, Issuer>, proofs: Proof[]): Promise<Proof[]> {
+export function withdraw(
+  services: Services,
+  issuers: Map<string, Issuer>,
+  proofs: Proof[],
+  patience = CLEAN_UP_PATIENCE,
+): Promise<Proof[]> {
   const late = (): Error => new Failure('Interrupted', 'Removing a proof took too long.');
-  return withDeadline(CLEAN_UP_PATIENCE, late, undefined, async (signal) => {
+  return withDeadline(patience, late, undefined, async (signal) => {
     const remove = async (proof: Proof): Promise<Proof[]> => {
       try {
         if (proof.token) await removeToken(services, proof, signal);

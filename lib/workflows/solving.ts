@@ -3,7 +3,7 @@ import { Failure, isFailure } from '../failure.ts';
 import { type CaaRecord, describeCaa, forbidding } from '../policy/caa.ts';
 import { hostOf, isWildcard, longestZone } from '../policy/names.ts';
 import { dnsSolverFor, httpSolverFor, proofName } from '../policy/solvers.ts';
-import type { CertificateAuthority, Services } from '../ports.ts';
+import type { CertificateAuthority, DnsLookup, Services } from '../ports.ts';
 import type { Issuer } from '../records.ts';
 import type { Http01Solver, Solver } from '../settings.ts';
 import { dnsLookup } from './clients.ts';
@@ -14,7 +14,7 @@ export type Way = { name: string } & (
   | { method: 'http-01'; solver: Http01Solver }
 );
 
-const RECORD_NAME = /^[\w-]{1,63}(?:\.[\w-]{1,63})+$/;
+const RECORD_NAME = /^(?!.*(?:^|\.)_(?!acme))[\w-]{1,63}(?:\.[\w-]{1,63})+$/;
 
 /** A CNAME only moves the record. Which names may be ordered was settled by the rules, and is not looked at again. */
 export async function wayToProve(services: Services, issuer: Issuer, name: string, signal: AbortSignal): Promise<Way> {
@@ -33,15 +33,30 @@ export async function wayToProve(services: Services, issuer: Issuer, name: strin
   if (record !== source && dnsSolverFor(solvers, source)) {
     if ((await lookup.canonicalName(`_certfleet-absent.${hostOf(name)}`, signal)) === record) record = source;
   }
-  if (!RECORD_NAME.test(record)) {
-    throw new Failure('DelegationBroken', `The CNAME record at ${source} leads to a name that cannot hold a proof.`);
-  }
   const solver = dnsSolverFor(solvers, record);
+  const harm = solver && record !== source && (await harmAt(lookup, solver, record, signal));
+  if (harm) throw new Failure('DelegationBroken', `The CNAME record at ${source} leads to ${record}, which ${harm}.`);
   if (solver) return { name, method: 'dns-01', solver, record };
 
   if (record !== source) throw new Failure('NoSolver', `${lacks} DNS solver for ${record}, where ${source} leads.`);
   if (!longestZone(solvers, source)) throw new Failure('NoSolver', `${lacks} solver for ${name}.`);
   throw new Failure('NoSolver', `${lacks} DNS solver for ${name}, and http-01 cannot prove a wildcard.`);
+}
+
+/**
+ * Whoever owns a granted name chooses where its CNAME leads. A record made under a wildcard hides that wildcard from
+ * its name and those above it, and one beside a DKIM key or the like spoils the key: either would harm another team.
+ */
+async function harmAt(
+  lookup: DnsLookup,
+  { zones }: Solver,
+  record: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  if (!RECORD_NAME.test(record)) return 'is not a name for a proof';
+  if (zones.some((zone) => record === proofName(zone))) return undefined;
+  const isUsed = (await lookup.addresses(record, signal)).length > 0;
+  return isUsed ? 'has an address, of its own or from a wildcard' : undefined;
 }
 
 /** Throws CaaForbids. Records that cannot be read stop nothing: the CA has the last word, and may see more than we do. */

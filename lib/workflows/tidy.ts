@@ -4,7 +4,7 @@ import { keys } from '../keys.ts';
 import { hasCome } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Target } from '../records.ts';
-import { HOUR } from '../time.ts';
+import { HOUR, MINUTE } from '../time.ts';
 import { loadFleet } from './context.ts';
 import { withLease } from './lease.ts';
 import { spread } from './membership.ts';
@@ -28,7 +28,8 @@ export async function tidyLineage(services: Services, row: Row<'lineage'>, signa
     const kept = deserted && !joining ? [] : [current?.leaf.fingerprint, ...targets.map(({ previous }) => previous)];
     for (const pair of pairs.filter(({ key }) => !kept.includes(key.name))) await store.delete(pair);
 
-    const left = proofs.length > 0 ? await withdraw(services, (await loadFleet(services)).issuers, proofs) : [];
+    // A renewal's own clean-up is brief, so a slow provider gets its time here.
+    const left = proofs.length > 0 ? await withdraw(services, (await loadFleet(services)).issuers, proofs, MINUTE) : [];
     for (const { name, trouble } of left) log.warn('Could not remove a proof', { name, detail: trouble });
     if (deserted && !joining && left.length === 0 && (await lease.remove())) return;
 

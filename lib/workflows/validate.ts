@@ -6,7 +6,8 @@ import { HOUR, MINUTE, SECOND } from '../time.ts';
 import { inParallel } from './in-parallel.ts';
 import { Deferred } from './limits.ts';
 import type { OrderRun } from './order.ts';
-import { proofOf, proofsBesides, publishProof } from './proofs.ts';
+import { proofOf, proofsBesides, publishProof, withdraw } from './proofs.ts';
+import { isSame } from './rows.ts';
 import { type Way, wayToProve } from './solving.ts';
 
 /** How long a worker waits for a proof to show, at first and on coming back, and how long the proof is left in place. */
@@ -16,11 +17,13 @@ interface Solution {
   way: Way;
   challenge: Challenge;
   proof: Proof;
+  /** An attempt that is being resumed made it, and left it in place. */
+  isMade: boolean;
 }
 
 /** Proves each name that the order still needs, and tells the CA. Throws Deferred while a proof is on its way. */
 export async function answerChallenges(run: OrderRun, order: AcmeOrder, known: Way[]): Promise<void> {
-  const { lineage, ca, signal } = run;
+  const { services, lineage, issuer, ca, signal } = run;
   await run.reach('validate');
   const authorizations = await inParallel(order.authorizations, (url) => ca.getAuthorization(url, signal));
   const pending = authorizations.filter(({ status }) => status === 'pending');
@@ -29,13 +32,16 @@ export async function answerChallenges(run: OrderRun, order: AcmeOrder, known: W
   // Recorded before they are made, so that they are removed even if this worker dies.
   const proofs = solutions.map(({ proof }) => proof);
   await lineage.save((value) => ({ ...value, proofs: [...proofsBesides(value.proofs, proofs), ...proofs] }));
+  // A route made under earlier settings would compete with its successor.
+  const superseded = proofsBesides(lineage.row.value.proofs, proofs).filter(({ route }) => route);
+  if (superseded.length > 0) await withdraw(services, new Map([[issuer.name, issuer]]), superseded);
   await publishAll(run, solutions);
   const unanswered = solutions.filter(({ challenge }) => challenge.status === 'pending');
   await inParallel(unanswered, ({ challenge }) => ca.answerChallenge(challenge.url, signal));
 }
 
 async function solve(
-  { services, issuer, wanted, target, signal }: OrderRun,
+  { services, lineage, issuer, wanted, target, signal }: OrderRun,
   { name: host, wildcard, challenges }: Authorization,
   known: Way[],
 ): Promise<Solution> {
@@ -46,7 +52,9 @@ async function solve(
   const way = known.find((each) => each.name === name) ?? (await wayToProve(services, issuer, name, signal));
   const challenge = challenges[way.method];
   if (!challenge) throw new Failure('NoSolver', `The CA offers no ${way.method} challenge for ${name}.`);
-  return { way, challenge, proof: proofOf(issuer, way, challenge, target) };
+  const proof = proofOf(issuer, way, challenge, target);
+  const { provingUntil, proofs } = lineage.row.value;
+  return { way, challenge, proof, isMade: provingUntil !== undefined && proofs.some((old) => isSame(old, proof)) };
 }
 
 async function publishAll(

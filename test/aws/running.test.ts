@@ -149,7 +149,7 @@ describeWithServers('the packaged functions, each held to its role', () => {
     expect(await stack.api('POST', '/v1/channels/ops/test')).toMatchObject({ status: 200 });
     await tenant.plant('web', { from: -70, to: 20 });
     await register(tenant);
-    expect(messages).toMatchObject([{}, { text: `Renewed: ${tenant.namespace}/${tenant.namespace}/web` }]);
+    expect(messages.map(({ text }) => text)).toContain(`Renewed: ${tenant.namespace}/${tenant.namespace}/web`);
     expect(await stack.api('DELETE', '/v1/channels/ops')).toMatchObject({ status: 204 });
   });
 

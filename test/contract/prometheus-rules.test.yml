@@ -1,6 +1,7 @@
 rule_files: [../../infra/prometheus-rules.yml]
 tests:
   - name: each alert waits, and then fires
+    interval: 1m
     input_series:
       - { series: 'up{job="certfleet"}', values: 0+0x20 }
       - { series: certfleet_ticking, values: 0+0x20 }
@@ -28,6 +29,7 @@ tests:
             exp_annotations: { summary: 2 overdue in cluster prod. Run `certfleet list --attention overdue`. }
 
   - name: a healthy fleet, with a stale cluster that is silenced, raises none
+    interval: 1m
     input_series:
       - { series: 'up{job="certfleet"}', values: 1+0x20 }
       - { series: certfleet_ticking, values: 1+0x20 }
@@ -39,6 +41,7 @@ tests:
       - { eval_time: 16m, expr: ALERTS, exp_samples: [] }
 
   - name: a job that was never set up is noticed
+    interval: 1m
     input_series: []
     promql_expr_test:
       - eval_time: 11m

@@ -53,6 +53,20 @@ describeWithServers('proving names in DNS', () => {
     expect([rig.orders('loop'), rig.orders('far'), issuance.pebble.orders(borrowed)]).toEqual([0, 0, 0]);
   });
 
+  it("makes no record where it could harm another team's host or mail", async () => {
+    const rig = await newRig(issuance);
+    const { domain } = rig.tenant;
+    await issuance.knot.change('add', { type: 'A', name: `*.others.${domain}`, data: '192.0.2.1' });
+    for (const [secret, end] of Object.entries({
+      a: 'api.others',
+      b: '_acme-challenge.api.others',
+      c: 'mail._domainkey',
+    })) {
+      await alias(`_acme-challenge.${secret}.${domain}`, `${end}.${domain}`);
+      expect([(await renew(rig, secret)).reason, rig.orders(secret)]).toEqual(['DelegationBroken', 0]);
+    }
+  });
+
   it('does not take a wildcard CNAME for a delegation', async () => {
     const rig = await newRig(issuance);
     await withZones(rig, [rig.tenant.domain]);
@@ -94,23 +108,28 @@ describeWithServers('proving names in DNS', () => {
 
   /** The zone gains a second server, which answers as `secondary` does. Time passes quickly while it is asked. */
   function addSecondary(rig, secondary) {
+    const calls = [];
     const { drivers } = wrapPorts({ ...rig.services }, async ({ name, inputs }, proceed) => {
+      calls.push(name);
       if (name === 'lookup.authoritiesOf') return [...(await proceed()), 'secondary'];
       if (name !== 'lookup.txt' || inputs[1] !== 'secondary') return proceed();
       rig.advance(15_000);
       return secondary(inputs[0]);
     });
     rig.services.drivers = drivers;
+    return calls;
   }
 
   it("leaves a slow zone's record in place, and resumes the order when every server has it (P6)", async () => {
     const rig = await newRig(issuance);
     const record = `_acme-challenge.web.${rig.tenant.domain}`;
     let caughtUp = false;
-    addSecondary(rig, (name) => (caughtUp ? issuance.knot.txt(name) : []));
+    const calls = addSecondary(rig, (name) => (caughtUp ? issuance.knot.txt(name) : []));
     expect(await renew(rig, 'web')).toMatchObject({ status: 'due', reason: 'DnsNotPropagated', attempts: 0 });
     await rig.after(10 * MINUTE);
-    expect(await issuance.knot.txt(record)).toHaveLength(1);
+    expect([(await issuance.knot.txt(record)).length, calls.filter((call) => call === 'dns.addTxt').length]).toEqual([
+      1, 1,
+    ]);
     caughtUp = true;
     await rig.after(10 * MINUTE);
     expect([(await rig.show('web')).status, rig.orders('web'), await issuance.knot.txt(record)]).toEqual(['ok', 1, []]);

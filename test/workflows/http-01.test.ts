@@ -129,6 +129,37 @@ await describeWithProgram('traefik', 'HTTP-01', (traefik) => {
     expect(await routesIn(rig.tenant)).toBe('');
   });
 
+  it('waits for a new route, and replaces it when its settings are corrected', async () => {
+    const { rig, responder, host } = await setUp((there) => ({
+      ...viaIngress(there),
+      ingress: { className: 'wrong' },
+    }));
+    await allowRoutes(rig.tenant);
+    await listen((_, response) => (rig.advance(15_000), response.writeHead(404).end()), issuance.pebble.httpPort);
+    await rig.tenant.plant('web', DUE);
+    await rig.drain();
+    expect(await rig.show('web')).toMatchObject({ status: 'due', reason: 'ChallengeUnreachable', attempts: 0 });
+
+    const solver = {
+      type: 'http01',
+      zones: [host],
+      checkPort: issuance.pebble.httpPort,
+      ...viaIngress(responder),
+      ingress: { className: 'right' },
+    };
+    await rig.api('PUT', '/v1/issuers/pebble', { ...issuance.issuer(), solvers: [solver] });
+    await rig.drain();
+    const classes = await rig.tenant.admin.kubectl(
+      '-n',
+      rig.tenant.namespace,
+      'get',
+      'ingresses',
+      '-o',
+      'jsonpath={..ingressClassName}',
+    );
+    expect([classes, rig.orders('web')]).toEqual(['right', 1]);
+  });
+
   it('attaches an HTTPRoute to the Gateway that uses the Secret', async () => {
     const { rig, host } = await setUp(({ url }) => ({ responder: url, httpRoute: {} }));
     const { admin, namespace } = rig.tenant;
