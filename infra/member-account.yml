@@ -83,6 +83,9 @@ Resources:
                   ForAllValues:StringEquals:
                     route53:ChangeResourceRecordSetsRecordTypes: [TXT]
                     route53:ChangeResourceRecordSetsActions: [CREATE, DELETE]
+              - Effect: Allow
+                Action: route53:GetChange
+                Resource: !Sub arn:${AWS::Partition}:route53:::change/*
 
 Outputs:
   DnsRoleArn:

@@ -126,6 +126,12 @@ Resources:
                       route53:ChangeResourceRecordSetsRecordTypes: [TXT]
                       route53:ChangeResourceRecordSetsActions: [CREATE, DELETE]
                 - !Ref AWS::NoValue
+              - !If
+                - HasHostedZones
+                - Effect: Allow
+                  Action: route53:GetChange
+                  Resource: !Sub arn:${AWS::Partition}:route53:::change/*
+                - !Ref AWS::NoValue
 
   ApiRole:
     Type: AWS::IAM::Role

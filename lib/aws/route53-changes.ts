@@ -7,15 +7,19 @@ import { SECOND } from '../time.ts';
 import { batched, type Job } from './batches.ts';
 import { type Call, failureOf, refusalStatus } from './route53-calls.ts';
 import { type Edit, isPlain, readTxtSets, swap } from './route53-records.ts';
+import type { Synced, Watch } from './route53-sync.ts';
 import type { HostedZone } from './route53-zones.ts';
 
-export type Editor = (edit: Edit, signal: AbortSignal) => Promise<void>;
+/** Resolves once Route 53 has taken the edit, so that waiting for it to spread holds up no other batch. */
+export type Editor = (edit: Edit, signal: AbortSignal) => Promise<Synced | undefined>;
 
 /** A name, its record set as last read, and the callers who want it changed. */
 interface Entry {
   name: string;
   old: ResourceRecordSet | undefined;
-  jobs: Job<Edit, void>[];
+  jobs: Job<Edit, Synced | undefined>[];
+  /** The set may hold our value from a request whose reply, and so whose change id, was lost. */
+  wasRefused?: boolean;
 }
 
 /** Well within a request's 1,000 values and 32,000 characters. One that strangers' values take past them is split. */
@@ -23,7 +27,10 @@ const MOST_EDITS = 200;
 /** A rival can add a value and remove it between two of our reads, so one refusal of an unchanged set proves nothing. */
 const REFUSALS_BELIEVED = 2;
 
-export function zoneEditor(call: Call, zone: HostedZone, clock: Clock): Editor {
+export function zoneEditor(call: Call, zone: HostedZone, clock: Clock, watch: Watch): Editor {
+  // An addition that finds its value in place has no change of its own, but the value may still be spreading.
+  let lastChange: Synced | undefined;
+
   /** Answers the jobs if Route 53 takes the request, and otherwise gives its error. */
   async function submit(entries: Entry[], signal: AbortSignal): Promise<unknown> {
     try {
@@ -33,13 +40,16 @@ export function zoneEditor(call: Call, zone: HostedZone, clock: Clock): Editor {
           const Changes = entries.flatMap(changesOf);
           if (Changes.length === 0) return;
           // It is never cut short, or the removal that follows an abandoned addition could overtake it.
-          await client.send(new ChangeResourceRecordSetsCommand({ HostedZoneId: zone.id, ChangeBatch: { Changes } }));
+          const { ChangeInfo } = await client.send(
+            new ChangeResourceRecordSetsCommand({ HostedZoneId: zone.id, ChangeBatch: { Changes } }),
+          );
+          lastChange = watch(ChangeInfo?.Id);
         }, signal);
       }
     } catch (error) {
       return error;
     }
-    for (const job of entries.flatMap(({ jobs }) => jobs)) job.resolve();
+    for (const job of entries.flatMap(({ jobs }) => jobs)) job.resolve(lastChange);
     return undefined;
   }
 
@@ -61,6 +71,7 @@ export function zoneEditor(call: Call, zone: HostedZone, clock: Clock): Editor {
       refusals = isDeepStrictEqual(latest, entry.old) ? refusals + 1 : 0;
       if (refusals === REFUSALS_BELIEVED) return fail([entry], error);
       entry.old = latest;
+      entry.wasRefused = true;
       if (!screen(entry)) return;
     }
   }
@@ -76,7 +87,7 @@ export function zoneEditor(call: Call, zone: HostedZone, clock: Clock): Editor {
     for (const half of chunks(entries, Math.ceil(entries.length / 2))) await apply(half, signal);
   }
 
-  return batched<Edit, void>(MOST_EDITS, async (jobs, signal) => {
+  return batched<Edit, Synced | undefined>(MOST_EDITS, async (jobs, signal) => {
     const names = [...new Set(jobs.map(({ item }) => item.name))];
     const sets = await readTxtSets(call, zone, names, signal);
     const entries = names.map((name) => ({
@@ -96,9 +107,9 @@ function pauseAfterRefusal(tries: number): number {
   return (Math.random() + (tries > 1 ? 2 : 0)) * SECOND;
 }
 
-function changesOf({ name, old, jobs }: Entry): ReturnType<typeof swap> {
+function changesOf({ name, old, jobs, wasRefused = false }: Entry): ReturnType<typeof swap> {
   const edits = jobs.filter(({ over }) => !over).map(({ item }) => item);
-  return swap(name, old, edits);
+  return swap(name, old, edits, wasRefused && edits.some(({ action }) => action === 'add'));
 }
 
 /** False, with its jobs answered, if the name has a set that no value of ours can be in. */
@@ -107,7 +118,7 @@ function screen({ name, old, jobs }: Entry): boolean {
   const message = `The TXT record at ${name} is an alias or has a routing policy, so no value can be added to it.`;
   for (const job of jobs) {
     if (job.item.action === 'add') job.reject(new Failure('DnsProviderRefused', message));
-    else job.resolve();
+    else job.resolve(undefined);
   }
   return false;
 }

@@ -59,7 +59,7 @@ export function isPlain(set: ResourceRecordSet): boolean {
  * A compare-and-swap: Route 53 refuses to DELETE a set that differs from `old`, or to CREATE one that exists, and then
  * applies none of the batch. An UPSERT would overwrite whatever another worker had added since the read.
  */
-export function swap(name: string, old: ResourceRecordSet | undefined, edits: Edit[]): Change[] {
+export function swap(name: string, old: ResourceRecordSet | undefined, edits: Edit[], evenIfSame: boolean): Change[] {
   const before = old?.ResourceRecords?.map(({ Value }) => Value) ?? [];
   const after = new Set(before);
   for (const { action, value } of edits) {
@@ -67,7 +67,7 @@ export function swap(name: string, old: ResourceRecordSet | undefined, edits: Ed
     if (action === 'add') after.add(quoted);
     else after.delete(quoted);
   }
-  if (after.size === before.length && before.every((value) => after.has(value))) return [];
+  if (!evenIfSame && after.size === before.length && before.every((value) => after.has(value))) return [];
 
   const changes: Change[] = old ? [{ Action: 'DELETE', ResourceRecordSet: old }] : [];
   if (after.size > 0) {

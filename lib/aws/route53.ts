@@ -7,6 +7,7 @@ import { batched } from './batches.ts';
 import { type Pace, pacedCalls, route53Client } from './route53-calls.ts';
 import { type Editor, zoneEditor } from './route53-changes.ts';
 import { type Edit, readTxtSets } from './route53-records.ts';
+import { changeWatcher, type Synced } from './route53-sync.ts';
 import { type HostedZone, listPublicZones, zoneHolding } from './route53-zones.ts';
 
 export interface Route53Settings {
@@ -30,6 +31,7 @@ export function createRoute53(
 ): DnsProvider {
   const client = route53Client(roleArn, externalId);
   const call = pacedCalls(client, WORKER_PACE, clock);
+  const watch = changeWatcher(call, clock);
   const editors = new Map<string, Editor>();
   let known: { zones: HostedZone[]; until: number } | undefined;
 
@@ -40,17 +42,17 @@ export function createRoute53(
     for (const job of jobs) job.resolve(known.zones);
   });
 
-  async function apply(edit: Edit, signal: AbortSignal): Promise<void> {
+  async function apply(edit: Edit, signal: AbortSignal): Promise<Synced | undefined> {
     // Route 53 would refuse to read from such a name, and so fail the others in its batch.
     if (!RECORD_NAME.test(edit.name)) {
-      if (edit.action === 'remove') return;
+      if (edit.action === 'remove') return undefined;
       throw new Failure('DnsProviderRefused', `${edit.name} is not a name at which a TXT record can be made.`);
     }
     try {
       const zone = zoneHolding(await listZones(undefined, signal), edit.name, hostedZoneId);
-      const editor = editors.get(zone.id) ?? zoneEditor(call, zone, clock);
+      const editor = editors.get(zone.id) ?? zoneEditor(call, zone, clock, watch);
       editors.set(zone.id, editor);
-      await editor(edit, signal);
+      return await editor(edit, signal);
     } catch (error) {
       // The zone may have been made, or made anew, since the list was read.
       if (isFailure(error, 'DnsProviderRefused')) known = undefined;
@@ -69,12 +71,18 @@ export function createRoute53(
 
   return {
     check: (signal) => inTime(signal, (limit) => check(undefined, limit)),
-    addTxt: (name, value, signal) => inTime(signal, (limit) => apply({ action: 'add', name, value }, limit)),
-    removeTxt: (name, value, signal) => inTime(signal, (limit) => apply({ action: 'remove', name, value }, limit)),
+    async addTxt(name, value, signal) {
+      const synced = await inTime(signal, (limit) => apply({ action: 'add', name, value }, limit));
+      // Outside the deadline, which would turn a slow change into a failure.
+      await synced?.(signal);
+    },
+    async removeTxt(name, value, signal) {
+      await inTime(signal, (limit) => apply({ action: 'remove', name, value }, limit));
+    },
   };
 }
 
-function inTime(signal: AbortSignal, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+function inTime<T>(signal: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const late = (): Error => new Failure('DnsUnreachable', 'Route 53 was still busy after two minutes.');
   return withDeadline(PATIENCE, late, signal, work);
 }

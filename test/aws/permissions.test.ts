@@ -24,6 +24,7 @@ const wildcardReasons = (name: string) => ({
   [`eks:DescribeCluster on arn:aws:eks:*:${ACCOUNT}:cluster/*`]: 'Clusters are registered after the deployment.',
   [`sts:AssumeRole on ${MEMBER_ROLES}`]: 'It is the pattern that the operator gave.',
   'route53:ListHostedZones on *': 'IAM cannot limit it to some zones.',
+  'route53:GetChange on arn:aws:route53:::change/*': 'Route 53 names each change, and its ARN does not name the zone.',
   ...Object.fromEntries(
     INTERFACE_ACTIONS.map((action) => [
       `${action} on *`,
@@ -130,6 +131,10 @@ describe("the functions' roles", () => {
     expect(JSON.stringify(plain.functions)).not.toContain('route53:');
   });
 
+  it('let renew alone ask whether a change has spread', () => {
+    expect(whoMay('route53:GetChange', 'arn:aws:route53:::change/C1')).toEqual(['renew']);
+  });
+
   it('are given as DnsPrincipals if they reach Route 53', () => {
     expect(whoMay('route53:ListResourceRecordSets', HOSTED_ZONE)).toEqual(['api', 'renew']);
     const roles = full.functions.filter(({ name }) => ['renew', 'api'].includes(name)).map(({ Role }) => Role);
@@ -137,7 +142,8 @@ describe("the functions' roles", () => {
   });
 
   it("get from a member account's DNS role what renew has in its own account", () => {
-    const { DnsRole } = parse(readFileSync('infra/member-account.yml', 'utf8'), { logLevel: 'error' }).Resources;
+    const member = readFileSync('infra/member-account.yml', 'utf8').replaceAll('${AWS::Partition}', 'aws');
+    const { DnsRole } = parse(member, { logLevel: 'error' }).Resources;
     const { statements } = readTemplate({ HostedZones: 'HostedZones' }).functions.find(({ name }) => name === 'renew');
     const flat = (statement) => ({ ...statement, Resource: String(statement.Resource) });
     expect(DnsRole.Properties.Policies[0].PolicyDocument.Statement.map(flat)).toEqual(

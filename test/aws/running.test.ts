@@ -134,6 +134,7 @@ describeWithServers('the packaged functions, each held to its role', () => {
         'renew route53:ListHostedZones',
         'renew route53:ListResourceRecordSets',
         'renew route53:ChangeResourceRecordSets',
+        'renew route53:GetChange',
       ]),
     );
   });

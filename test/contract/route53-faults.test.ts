@@ -23,6 +23,7 @@ afterEach(() => host.stop());
 const clock = { now: () => now, sleep: async (duration: number) => void (now += duration) };
 const provider = (settings = {}) => createRoute53({ zones: ['example.test'], ...settings }, 'test', clock);
 const count = (wanted: string) => host.requests.filter(({ operation }) => operation === wanted).length;
+const polls = () => [...host.pollsByChange.values()];
 const names = (length: number) => Array.from({ length }, (_, n) => `_acme-challenge.host-${n}.example.test`);
 const refused = (text: string) => ({ code: 'DnsProviderRefused', message: expect.stringContaining(text) });
 
@@ -166,7 +167,7 @@ describe('changing records', () => {
     expect(count('change')).toBe(1);
   });
 
-  it('succeeds when a change was made but its reply was lost', async () => {
+  it('writes again, to have a change to wait for, when one was made but its reply was lost', async () => {
     host.intercept = ({ operation }) => {
       if (operation !== 'change' || count('change') > 1) return undefined;
       zone.sets.push(txtSet(NAME, ['value'], 10));
@@ -174,6 +175,71 @@ describe('changing records', () => {
     };
     await provider().addTxt(NAME, 'value', never);
     expect(valuesOf(zone.txt(NAME))).toEqual(['value']);
+    expect(polls()).toEqual([1]);
+  });
+});
+
+describe('waiting for INSYNC', () => {
+  it('polls once for all the additions of a request, every five seconds, and never for a removal', async () => {
+    host.pendingAnswers = 3;
+    const dns = provider();
+    await Promise.all(names(20).map((name) => dns.addTxt(name, 'value', never)));
+    expect([polls(), now]).toEqual([[4], 15 * SECOND]);
+    await Promise.all(names(20).map((name) => dns.removeTxt(name, 'value', never)));
+    expect(polls()).toEqual([4, 0]);
+  });
+
+  it.each([
+    ['stays PENDING', undefined],
+    ['may not be asked about', fault('AccessDenied', 'No', 403)],
+    ['gets no status', fault('InternalFailure', 'Down', 500)],
+  ])('goes on after two minutes with a change that %s', async (_, reply) => {
+    host.pendingAnswers = Infinity;
+    host.intercept = ({ operation }) => (operation === 'poll' ? reply : undefined);
+    await provider().addTxt(NAME, 'value', never);
+    expect(now).toBeGreaterThanOrEqual(2 * MINUTE);
+    expect(now).toBeLessThan(2 * MINUTE + 10 * SECOND);
+    expect(valuesOf(zone.txt(NAME))).toEqual(['value']);
+  });
+
+  it("sends the zone's next batch meanwhile, and has a repeated addition wait too", async () => {
+    host.pendingAnswers = Infinity;
+    const [dns, added] = [provider(), vi.fn<() => void>()];
+    const additions = [dns.addTxt(NAME, 'first', never).then(added)];
+    await vi.waitUntil(() => count('poll') > 0, { interval: 5, timeout: 10 * SECOND });
+    additions.push(dns.addTxt(NAME, 'first', never).then(added));
+    await dns.removeTxt(NAME, 'absent', never);
+    additions.push(dns.addTxt(NAME, 'second', never).then(added));
+    await vi.waitUntil(() => polls().length === 2, { interval: 5, timeout: 10 * SECOND });
+    expect(added).not.toHaveBeenCalled();
+    host.pendingAnswers = 0;
+    await Promise.all(additions);
+  });
+
+  it('leaves three seconds between polls, however many changes are pending', async () => {
+    host.pendingAnswers = 1;
+    const times: number[] = [];
+    host.intercept = ({ operation }) => {
+      if (operation === 'poll') times.push(now);
+    };
+    const all = Array.from({ length: 5 }, (_, n) => host.addZone(`zone-${n}.test`).name);
+    const dns = provider();
+    await Promise.all(all.map((name) => dns.addTxt(name, 'value', never)));
+    expect(Math.min(...times.slice(1).map((time, n) => time - times[n]))).toBeGreaterThanOrEqual(3 * SECOND);
+    expect(polls()).toEqual([2, 2, 2, 2, 2]);
+  });
+
+  it('polls on when one caller leaves, and stops when the last does', async () => {
+    host.pendingAnswers = Infinity;
+    const callers = [new AbortController(), new AbortController()];
+    host.intercept = ({ operation }) => {
+      if (operation === 'poll') callers[count('poll') - 2]?.abort(count('poll'));
+    };
+    const dns = provider();
+    const outcomes = await Promise.allSettled(callers.map(({ signal }, n) => dns.addTxt(NAME, `${n}`, signal)));
+    expect(outcomes).toMatchObject([{ reason: 2 }, { reason: 3 }]);
+    await dns.removeTxt(NAME, '0', never);
+    expect(count('poll')).toBe(3);
   });
 });
 
@@ -191,7 +257,8 @@ describe('calling Route 53', () => {
 
   it('sends five requests at once, and then one a second', async () => {
     const dns = provider();
-    for (const name of names(7)) await dns.addTxt(name, 'value', never);
+    zone.sets.push(...names(7).map((name) => txtSet(name, ['value'])));
+    for (const name of names(7)) await dns.removeTxt(name, 'value', never);
     expect([host.requests.length, now]).toEqual([15, 10 * SECOND]);
   });
 
@@ -207,7 +274,7 @@ describe('calling Route 53', () => {
     host.sessionLength = sessionLength;
     await provider({ roleArn: MEMBER_ROLE }).addTxt(NAME, 'value', never);
     const calls = host.requests.filter(({ operation }) => operation !== 'assume');
-    expect(calls.map(({ caller }) => caller)).toEqual(['member', 'member', 'member']);
+    expect(calls.map(({ caller }) => caller)).toEqual(['member', 'member', 'member', 'member']);
     expect(count('assume') > 1).toBe(renews);
   });
 

@@ -1,11 +1,25 @@
 import { vi } from 'vitest';
+import { createRoute53 } from '../../lib/aws/route53.ts';
+import { systemClock } from '../../lib/clock.ts';
+import type { Clock } from '../../lib/ports.ts';
+import { route53 } from '../../lib/providers/route53.ts';
 import { ZONE } from '../bed/knot.ts';
 import { mirror, txtSet, valuesOf } from '../support/route53.ts';
 import { MEMBER_ROLE, startStrictRoute53 } from '../support/strict-route53.ts';
 import { describeProvider } from './provider-suite.ts';
 
+// At the true pace, ten rival writers spend a quarter of a minute waiting for their turns.
+const fast: Clock = {
+  now: () => systemClock.now() * 10,
+  sleep: (duration, signal) => systemClock.sleep(duration / 10, signal),
+};
+
 describeProvider('Route 53 on a strict stand-in', async (knot) => {
   const host = await startStrictRoute53((name, values) => mirror(knot, name, values));
+  vi.spyOn(route53, 'create').mockImplementation((solver, { installation }) =>
+    createRoute53(solver, installation, fast),
+  );
+  host.pendingAnswers = 1;
   vi.stubEnv('AWS_ENDPOINT_URL', host.url);
   host.addZone(ZONE, { isPrivate: true });
   const zone = host.addZone(ZONE);

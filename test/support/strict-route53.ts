@@ -10,7 +10,7 @@ export const MEMBER_ROLE = 'arn:aws:iam::210987654321:role/certfleet-member-dns'
 
 type Reply = [status: number, xml: string];
 export interface Route53Request {
-  operation: 'assume' | 'zones' | 'read' | 'change';
+  operation: 'assume' | 'zones' | 'read' | 'change' | 'poll';
   caller: string;
   body: string;
 }
@@ -34,12 +34,16 @@ const position = ({ Name, Type }) => `${Name.split('.').slice(0, -1).reverse().j
 
 export async function startStrictRoute53(onChange: (name: string, values: string[]) => Promise<void> = async () => {}) {
   const zones = [];
+  const pollsByChange = new Map<string, number>();
   const host = {
     requests: [] as Route53Request[],
     /** Runs before each request, and may answer in its place. */
     intercept: (() => undefined) as (request: Route53Request) => Reply | undefined,
     /** How long a role's session lasts. */
     sessionLength: 900_000,
+    /** How many times each change is said to be PENDING. */
+    pendingAnswers: 0,
+    pollsByChange,
     addZone(name: string, { isPrivate = false } = {}) {
       const sets = ['NS', 'SOA'].map((Type) => ({
         Name: `${name}.`,
@@ -117,14 +121,28 @@ export async function startStrictRoute53(onChange: (name: string, values: string
       await onChange(name, valuesOf(zone.txt(name)));
     }
     zone.busy = false;
-    return [200, element('ChangeResourceRecordSetsResponse', { ChangeInfo: { Id: '/change/C1', Status: 'PENDING' } })];
+    const id = `C${pollsByChange.size}`;
+    pollsByChange.set(id, 0);
+    return [
+      200,
+      element('ChangeResourceRecordSetsResponse', { ChangeInfo: { Id: `/change/${id}`, Status: 'PENDING' } }),
+    ];
+  }
+
+  function poll(id: string): Reply {
+    const polls = pollsByChange.get(id);
+    if (polls === undefined) return fault('NoSuchChange', `No change ${id}`, 404);
+    pollsByChange.set(id, polls + 1);
+    const Status = polls < host.pendingAnswers ? 'PENDING' : 'INSYNC';
+    return [200, element('GetChangeResponse', { ChangeInfo: { Id: `/change/${id}`, Status } })];
   }
 
   async function answer(incoming): Promise<Reply> {
     const { pathname, searchParams } = new URL(incoming.url, 'http://127.0.0.1');
     const id = /^\/2013-04-01\/hostedzone\/(\w+)\/rrset\/?$/.exec(pathname)?.[1];
+    const changeId = /^\/2013-04-01\/change\/(.+)$/.exec(pathname)?.[1];
     const posted = incoming.method === 'POST';
-    const operation = id ? (posted ? 'change' : 'read') : posted ? 'assume' : 'zones';
+    const operation = id ? (posted ? 'change' : 'read') : posted ? 'assume' : changeId ? 'poll' : 'zones';
     const caller = String(/Credential=(\w+)/.exec(incoming.headers.authorization)?.[1]);
     const request: Route53Request = { operation, caller, body: await text(incoming) };
     host.requests.push(request);
@@ -132,6 +150,7 @@ export async function startStrictRoute53(onChange: (name: string, values: string
     if (intercepted) return intercepted;
     if (operation === 'assume') return assume(request.body);
     if (operation === 'zones') return listZones(searchParams);
+    if (changeId) return poll(changeId);
     const zone = zones.find((candidate) => candidate.id === id);
     if (!zone) return fault('NoSuchHostedZone', `No hosted zone ${id}`, 404);
     return posted ? change(zone, request.body) : read(zone, searchParams);

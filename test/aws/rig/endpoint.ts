@@ -57,6 +57,8 @@ const ACCESSES: Record<string, (operation: string, text: string, path: string) =
   },
   route53(_, text, path) {
     if (/\/hostedzone(\?|$)/.test(path)) return [{ action: 'route53:ListHostedZones', resource: '*' }];
+    const change = /\/(change\/[^/?]+)$/.exec(path)?.[1];
+    if (change) return [{ action: 'route53:GetChange', resource: `arn:aws:route53:::${change}` }];
     const zone = /\/(hostedzone\/\w+)\/rrset\b/.exec(path)?.[1];
     const resource = `arn:aws:route53:::${zone}`;
     if (!zone || !text) return [{ action: `route53:${zone ? 'ListResourceRecordSets' : path}`, resource }];
