@@ -37,6 +37,20 @@ groups:
         annotations:
           summary: '{{ $value }} near expiry in cluster {{ $labels.cluster }}. Run `certfleet list --attention near-expiry`.'
 
+      - alert: CertfleetRenewalsAtRisk
+        expr: certfleet_alarms{alarm="atRisk"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} failed a rehearsal in cluster {{ $labels.cluster }}. Run `certfleet list --attention at-risk`.'
+
+      - alert: CertfleetCertificatesNotServed
+        expr: certfleet_alarms{alarm="notServed"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} not served in cluster {{ $labels.cluster }}. Run `certfleet list --attention not-served`.'
+
       - alert: CertfleetChannelFailing
         expr: certfleet_failing_channels > 0
         for: 15m

@@ -23,7 +23,17 @@ Resources:
                 Resource: ${self:custom.grants.table}
                 Condition:
                   ForAllValues:StringLike:
-                    { dynamodb:LeadingKeys: ['scan#*', 'target#*', 'lineage#*', 'limit#*', 'alias#*', 'pulse#*'] }
+                    dynamodb:LeadingKeys:
+                      [
+                        'scan#*',
+                        'target#*',
+                        'lineage#*',
+                        'limit#*',
+                        'alias#*',
+                        'rehearsal#*',
+                        'pulse#*',
+                        'revocation#*',
+                      ]
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt ScanQueue.Arn, !GetAtt RenewalQueue.Arn]

@@ -22,6 +22,11 @@ export interface EventDetails {
   RenewalFailing: AboutSecret & Trouble & { nextAttemptAt: string | null };
   RenewalRecovered: AboutSecret;
   CertificateExpiring: AboutSecret & { owner: string | null; fix: string };
+  RenewalAtRisk: AboutSecret & Trouble & { mattersAt: string };
+  CertificateNotServed: AboutSecret & Trouble & { servedSerial: string | null };
+  CertificateRolledBack: AboutSecret & { fingerprint: string };
+  CertificateRevoked: AboutSecret & { fingerprint: string; revocationReason: string };
+  RevocationFailing: AboutSecret & Trouble & { fingerprint: string };
   ClusterUnreachable: { cluster: string } & Trouble;
   ClusterRecovered: { cluster: string };
   CredentialExpiring: { cluster: string; expiresAt: string; fix: string };
@@ -34,6 +39,11 @@ export const EVENT_TYPES = [
   'RenewalFailing',
   'RenewalRecovered',
   'CertificateExpiring',
+  'RenewalAtRisk',
+  'CertificateNotServed',
+  'CertificateRolledBack',
+  'CertificateRevoked',
+  'RevocationFailing',
   'ClusterUnreachable',
   'ClusterRecovered',
   'CredentialExpiring',

@@ -19,6 +19,22 @@ export const SecretName = z
   .regex(/^[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?$/, 'Must be the name of a Kubernetes Secret.');
 export const Glob = z.string().regex(/^[a-z0-9._*-]{1,63}$/, 'Must be a lower-case name, in which * matches anything.');
 
+export const Selector = z
+  .string()
+  .regex(
+    /^[a-z0-9._*-]{1,63}(?:\/[a-z0-9*-]{1,63}(?:\/[a-z0-9.*-]{1,253})?)?$/,
+    'Must be CLUSTER[/NAMESPACE[/SECRET]], in which * matches anything.',
+  );
+
+/** As openssl prints it too, in capitals and with colons. */
+const hex = (pattern: RegExp, message: string): z.ZodType<string, string> =>
+  z
+    .string()
+    .transform((text) => text.toLowerCase().replaceAll(':', ''))
+    .refine((text) => pattern.test(text), message);
+export const Fingerprint = hex(/^[\da-f]{64}$/, 'Must be a SHA-256 digest in hexadecimal.');
+export const Serial = hex(/^[\da-f]{1,64}$/, 'Must be a serial number in hexadecimal.');
+
 export const RoleArn = z
   .string()
   .regex(/^arn:aws[a-z-]*:iam::\d{12}:role\/[\w+=,.@/-]{1,576}$/, 'Must be the ARN of an IAM role.');

@@ -77,11 +77,13 @@ export interface Alias extends Work<'expire'> {
 export interface Pair {
   /** The bytes of both tls.crt and tls.key. The chain is sealed with the key because people put keys in it. */
   contents: SealedKey;
+  /** Absent for bytes that are no usable pair. It lets a rollback be judged without opening the key. */
+  leaf?: Leaf;
   /** The account that ordered it, if we did. */
   accountUrl?: string;
 }
 
-/** One scope of a CA's limits, one namespace's allowance, or one issuer's outage. */
+/** One scope of a CA's limits, one namespace's allowance, one issuer's outage, or one zone's last probe. */
 export interface Limit extends Work<'expire'> {
   /** When the token bucket will be full again. */
   fullAt?: number;
@@ -90,6 +92,8 @@ export interface Limit extends Work<'expire'> {
   /** Those that are waiting, the most urgent first. */
   line?: { id: string; deadline: number; until: number }[];
   issuedAt?: number;
+  /** When a rehearsal's probe last passed in a zone. */
+  provenAt?: number;
   failures?: number;
   /** Nothing is ordered until then. If it is `demanded`, not even a renewal passes. */
   block?: Trouble & { until: number; demanded?: boolean };

@@ -174,6 +174,8 @@ export type RenewalInfo = Required<Pick<Advice, 'window'>> & Pick<Advice, 'expla
 export interface CertificateAuthority {
   /** Finds the account that has this key, or creates it. Gives its URL. */
   register(signal: AbortSignal): Promise<string>;
+  /** Fails with CaAccountRefused unless the account can still order. */
+  checkAccount(signal: AbortSignal): Promise<void>;
   /** The names by which CAA records know this CA. Empty if it does not say. */
   caaIdentities(signal: AbortSignal): Promise<string[]>;
   /** May give an order that is already pending for these names. `replaces` is sent only to a CA that has ARI. */
@@ -187,6 +189,8 @@ export interface CertificateAuthority {
   finalize(order: AcmeOrder, names: string[], privateKey: string, signal: AbortSignal): Promise<AcmeOrder>;
   /** The PEM chain of a valid order. */
   download(order: AcmeOrder, signal: AbortSignal): Promise<string>;
+  /** Signed with `key` if there is one, and otherwise by the account. Succeeds if it is revoked already. */
+  revoke(request: { certificate: string; reason: number; key?: string }, signal: AbortSignal): Promise<void>;
 }
 
 export type AccountSettings = Omit<IssuerSettings<string>, 'solvers'> & { accountUrl?: string };
@@ -221,6 +225,11 @@ export interface Probe {
     challenge: { host: string; port: number; token: string; keyAuthorization: string },
     signal: AbortSignal,
   ): Promise<void>;
+  /** What `address`, or else the host itself, presents when asked for the host. Fails with HostUnreachable. */
+  servedCertificate(
+    server: { host: string; address?: string; port: number },
+    signal: AbortSignal,
+  ): Promise<{ fingerprint: string; serial: string }>;
 }
 
 export interface Courier {

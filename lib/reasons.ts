@@ -29,6 +29,7 @@ export const FAILURE_FIXES = {
     'Let certfleet create and delete the route that the message names, in RBAC and in any admission policy.',
   RivalWriter: 'Take tls.crt and tls.key out of what the field manager named in the message applies.',
   ReissueLoop: "Find what keeps changing the Secret's names or key kind. A manual renewal skips the wait.",
+  HostUnreachable: "Check the rule's verify.address and verify.port, and that certfleet can reach them.",
   ChannelRefused: "Check the channel's url, and that its receiver is up and has the same secret.",
   SealBroken: 'Restore the sealing key, or access to it. If it is lost, apply the credentials again.',
   Interrupted: 'Nothing, if certfleet was being stopped. Otherwise look for a slow CA, DNS server or cluster.',
@@ -51,8 +52,32 @@ export const LEAVE_FIXES = {
   DerivedCopies: 'Take the keystore out of the Secret, and have the application build it from tls.crt and tls.key.',
   SecretTooLarge: 'Keep only the chain in tls.crt, and only the key in tls.key.',
   SecretUnreadable: 'Check that kubectl can read the Secret. Each scan tries again.',
+  Excluded: 'Once the cluster or namespace is safe again, run certfleet renew on the Secret.',
   NamespaceNotScanned: "Add the namespace to the cluster's namespaces.",
 } as const;
 
+/** What only a rehearsal or a look at the servers finds. */
+export const FINDING_FIXES = {
+  CredentialExpiring: 'Run certfleet clusters rotate, or apply the cluster with a new credential.',
+  DeletedWithCertificate:
+    "Turn off cert-manager's --enable-certificate-owner-ref, and see the reference go, before you delete the Certificate.",
+  ProofNotRemoved: 'Let the solver delete as well as create. certfleet tries again each hour.',
+  NotServed:
+    'Reload or restart the server. A Secret that is mounted with subPath, or read once at start, never updates.',
+} as const;
+
+export const FIXES = { ...FAILURE_FIXES, ...LEAVE_FIXES, ...FINDING_FIXES };
+
+export function explain({
+  reason,
+  message,
+}: {
+  reason: Reason;
+  message: string;
+}): Record<'reason' | 'message' | 'fix', string> {
+  return { reason, message, fix: FIXES[reason] };
+}
+
+export type Reason = keyof typeof FIXES;
 export type FailureCode = keyof typeof FAILURE_FIXES;
 export type LeaveReason = keyof typeof LEAVE_FIXES;

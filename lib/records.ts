@@ -1,11 +1,12 @@
 // What is stored. docs/architecture.md says how the records relate.
+import type { Check, Involvement, Rehearsal, Revocation, Rollback, Served } from './assurance-records.ts';
 import type { Channel, Mailbox } from './channel-records.ts';
 import type { FleetEvent } from './events.ts';
 import type { Alias, Limit, Lineage, Member, Pair, Token } from './issuance-records.ts';
 import type { Contents } from './pki/contents.ts';
 import type { KeyKind } from './pki/private-keys.ts';
-import type { FailureCode } from './reasons.ts';
-import type { ClusterSettings, IssuerSettings } from './settings.ts';
+import type { FailureCode, Reason } from './reasons.ts';
+import type { ClusterSettings, IssuerSettings, Verification } from './settings.ts';
 
 export interface Records {
   issuer: Issuer;
@@ -18,6 +19,8 @@ export interface Records {
   member: Member;
   alias: Alias;
   pair: Pair;
+  rehearsal: Rehearsal;
+  revocation: Revocation;
   lock: Work<never>;
   limit: Limit;
   token: Token;
@@ -36,7 +39,8 @@ export interface Key<K extends Kind = Kind> {
   name: string;
 }
 
-export type WorkKind = 'scan' | 'target' | 'lineage' | 'limit' | 'alias';
+export const WORK_KINDS = ['scan', 'target', 'lineage', 'limit', 'alias', 'rehearsal', 'revocation'] as const;
+export type WorkKind = (typeof WORK_KINDS)[number];
 
 /** A record that workers act on. It wakes at its earliest timer, once any lease or claim has lapsed. */
 export interface Work<Task extends string = string> {
@@ -84,7 +88,7 @@ export const STATUSES = ['expired', 'stale', 'failing', 'renewing', 'invalid', '
 export type Status = (typeof STATUSES)[number];
 
 /** The ways in which a certificate can need attention, the worst first. */
-export const ALARMS = ['expired', 'failing', 'overdue', 'nearExpiry'] as const;
+export const ALARMS = ['expired', 'failing', 'overdue', 'nearExpiry', 'notServed', 'atRisk'] as const;
 export type Alarm = (typeof ALARMS)[number];
 export type Alarms = Record<Alarm, number>;
 
@@ -147,6 +151,8 @@ export interface Use {
 /** What one version of a Secret held, with no key material. One that is asked for but missing has an empty uid. */
 export interface Sighting extends Contents {
   at: number;
+  /** When its certificate was first seen, if that was in an earlier version. */
+  since?: number;
   uid: string;
   resourceVersion: string;
   annotations: Annotations;
@@ -178,6 +184,8 @@ export interface Setback extends Trouble {
 
 export type Cause =
   | 'Requested'
+  | 'Revoked'
+  | 'Rollback'
   | 'NoUsablePair'
   | 'Reverted'
   | 'Shared'
@@ -193,8 +201,12 @@ export interface AttemptRecord extends Pick<Setback, 'attempts' | 'nextAttemptAt
   step: Step;
 }
 
-export interface HistoryEntry extends Pick<AttemptRecord, 'startedAt' | 'cause' | 'caller' | 'step'>, Partial<Trouble> {
-  outcome: 'renewed' | 'restored' | 'failed' | 'lost';
+export interface HistoryEntry extends Pick<AttemptRecord, 'startedAt' | 'caller'> {
+  cause: Cause | 'Rehearsal' | 'Verification' | 'Revocation';
+  step: Step | 'rehearse' | 'verify' | 'revoke';
+  outcome: 'renewed' | 'restored' | 'rolledBack' | 'revoked' | 'passed' | 'refused' | 'failed' | 'lost';
+  reason?: Reason;
+  message?: string;
   serial?: string;
   issuer?: string;
 }
@@ -218,7 +230,7 @@ export interface Advice {
 }
 
 /** One TLS Secret, managed or not. */
-export interface Target extends Announcer<'renew' | 'ari' | 'join'>, SecretName {
+export interface Target extends Announcer<'renew' | 'ari' | 'join' | 'check' | 'verify'>, SecretName {
   cluster: string;
   seen?: Sighting;
   /** Why the latest scan could not read the Secret. */
@@ -238,8 +250,8 @@ export interface Target extends Announcer<'renew' | 'ari' | 'join'>, SecretName 
   waiting?: Wait;
   advice?: Advice;
   /** Set before the write, so that whoever next sees this certificate in the Secret knows that the write landed. */
-  delivering?: { fingerprint: string; issuer: string; obtainedAt: number; replaces?: string };
-  delivered?: { fingerprint: string; issuer: string; obtainedAt: number; at: number; expectedUse: number };
+  delivering?: { fingerprint: string; issuer?: string; obtainedAt: number; replaces?: string; lineage: string };
+  delivered?: { fingerprint: string; issuer?: string; obtainedAt: number; at: number; expectedUse: number };
   earlyReissues?: number[];
   /** The name of the stored pair that the last delivery replaced. */
   previous?: string;
@@ -247,7 +259,13 @@ export interface Target extends Announcer<'renew' | 'ari' | 'join'>, SecretName 
   replaced?: string[];
   /** How often our pair has been undone of late. It is `open` until the pair is back. */
   rival?: { count: number; at: number; manager?: string; open: boolean };
-  announced?: { renewed?: string; failing?: boolean; expiring?: string };
+  check?: Check;
+  /** When the rehearsal that is under way was asked for. */
+  checking?: number;
+  served?: Served;
+  rollback?: Rollback;
+  revocation?: Involvement;
+  announced?: { renewed?: string; failing?: boolean; expiring?: string; atRisk?: boolean; notServed?: string };
 }
 
 /** What a certificate is to be like. */
@@ -260,6 +278,7 @@ export interface Wanted {
   share?: string | false;
   issuers: [string, ...string[]];
   maxNewPerWeek?: number;
+  verify?: Verification;
   /** The place, among the cluster's rules, of the one that applies. */
   rule: number;
 }

@@ -35,6 +35,13 @@ export interface Rule {
   adopt: 'annotated' | 'public' | 'all';
   share?: string | false;
   maxNewPerWeek?: number;
+  verify?: Verification;
+}
+
+export interface Verification {
+  port: number;
+  address?: string;
+  grace: string;
 }
 
 export interface ClusterSettings<C = Credential> {

@@ -2,6 +2,7 @@ import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
 import { z } from 'zod';
 import { parseJson } from '../../lib/http.ts';
 import type { Services } from '../../lib/ports.ts';
+import { WORK_KINDS } from '../../lib/records.ts';
 import { SECOND } from '../../lib/time.ts';
 import { CLEAN_UP_PATIENCE } from '../../lib/workflows/proofs.ts';
 import { workOn } from '../../lib/workflows/work.ts';
@@ -12,7 +13,7 @@ export interface Batch {
 }
 
 const Message = z.strictObject({
-  kind: z.enum(['scan', 'target', 'lineage', 'limit', 'alias']),
+  kind: z.enum(WORK_KINDS),
   group: z.string().min(1).max(100),
   name: z.string().min(1).max(400),
 });

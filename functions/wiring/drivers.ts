@@ -15,7 +15,7 @@ export function createDrivers(installation: string): Drivers {
     courier: async (channel) => (await import('../../lib/channels/courier.ts')).createCourier(channel),
     async probe(nameservers) {
       const lookup = (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers);
-      return { fetchToken: (await import('../../lib/probes/http.ts')).createHttpCheck(lookup) };
+      return (await import('../../lib/probes/probe.ts')).createProbe(lookup, nameservers && lookup);
     },
   };
 }

@@ -7,7 +7,7 @@ import type { AccountSettings, AcmeOrder, CertificateAuthority, Challenge } from
 import { describeProblem, Problem } from './problems.ts';
 import { type AcmeReply, createSessions, type Session } from './session.ts';
 
-const Account = z.object({ contact: z.array(z.string()).nullish() });
+const Account = z.object({ status: z.string().catch('valid'), contact: z.array(z.string()).nullish() });
 
 const Order = z.object({
   status: z.enum(['pending', 'ready', 'processing', 'valid', 'invalid']).catch('invalid'),
@@ -60,15 +60,21 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
         );
       }
       const contact = account.email ? [`mailto:${account.email}`] : undefined;
-      const reply = await api.createAccount({ termsOfServiceAgreed: true, contact }).catch((error: unknown) => {
-        throw isFailure(error, 'CaRefused') ? new Failure('CaAccountRefused', error.message) : error;
-      });
+      const reply = await api.createAccount({ termsOfServiceAgreed: true, contact }).catch(blameAccount);
       const url = locationOf(reply);
       const existed = reply.status === 200;
       if (existed && contact && parse(Account, reply).contact?.join() !== contact.join()) {
         await api.updateAccount({ contact });
       }
       return url;
+    },
+
+    async checkAccount(signal) {
+      const reply = await open(signal)
+        .api.apiRequest(account.accountUrl ?? '', null)
+        .catch(blameAccount);
+      const { status } = parse(Account, reply);
+      if (status !== 'valid') throw new Failure('CaAccountRefused', `The CA says that the account is ${status}.`);
     },
 
     caaIdentities: async (signal) => (await open(signal).http.getDirectory()).meta?.caaIdentities ?? [],
@@ -133,7 +139,21 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
       }
       return String(await open(signal).getCertificate({ ...order, identifiers: [] }, account.preferredChain));
     },
+
+    async revoke({ certificate, reason, key }, signal) {
+      const session = (key ? createSessions({ ...account, accountKey: key, accountUrl: undefined }) : open)(signal);
+      const payload = { certificate: acme.crypto.getPemBodyAsB64u(certificate), reason };
+      await session.api
+        .apiResourceRequest('revokeCert', payload, [], { includeJwsKid: !key })
+        .catch((error: unknown) => {
+          if (session.lastProblem !== 'alreadyRevoked') throw error;
+        });
+    },
   };
+}
+
+function blameAccount(error: unknown): never {
+  throw isFailure(error, 'CaRefused') ? new Failure('CaAccountRefused', error.message) : error;
 }
 
 /** Only the status tells: Let's Encrypt calls what it cannot find "malformed". */

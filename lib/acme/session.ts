@@ -24,14 +24,19 @@ interface Internals {
   };
   api: {
     apiRequest(url: string, payload: object | null): Promise<AcmeReply>;
-    apiResourceRequest(resource: 'newOrder', payload: object): Promise<AcmeReply>;
+    apiResourceRequest(
+      resource: 'newOrder' | 'revokeCert',
+      payload: object,
+      statuses?: number[],
+      options?: { includeJwsKid: boolean },
+    ): Promise<AcmeReply>;
     createAccount(payload: object): Promise<AcmeReply>;
     updateAccount(payload: object): Promise<AcmeReply>;
   };
 }
 
 /** A client whose requests all stop at one signal. */
-export type Session = Client & Internals & { lastStatus?: number };
+export type Session = Client & Internals & { lastStatus?: number; lastProblem?: string };
 
 const Directory = z.looseObject({
   newNonce: z.url(),
@@ -91,8 +96,9 @@ export function createSessions(account: AccountSettings): (signal: AbortSignal) 
     http.request = async (url, method, options) => {
       const reply = await send(url, method.toUpperCase(), options?.data, signal);
       session.lastStatus = reply.status;
+      session.lastProblem = reply.status >= 400 ? problemType(reply.data) : undefined;
       // The library retries this one itself, with the nonce in the reply.
-      if (reply.status === 400 && problemType(reply.data) === 'badNonce' && refusedNonces++ < NONCE_RETRIES) {
+      if (session.lastProblem === 'badNonce' && refusedNonces++ < NONCE_RETRIES) {
         return reply;
       }
       const nonce = reply.headers['replay-nonce'];

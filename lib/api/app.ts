@@ -4,6 +4,7 @@ import { errorFields, scrub, toFailure } from '../failure.ts';
 import type { Services } from '../ports.ts';
 import { FAILURE_FIXES } from '../reasons.ts';
 import { Refusal, type RefusalCode } from '../workflows/refusal.ts';
+import { assuranceRoutes } from './assurance-routes.ts';
 import { certificateRoutes } from './certificate-routes.ts';
 import { channelRoutes } from './channel-routes.ts';
 import { clusterRoutes } from './cluster-routes.ts';
@@ -28,6 +29,7 @@ export const ROUTES: Route[] = [
   ...issuerRoutes,
   ...clusterRoutes,
   ...certificateRoutes,
+  ...assuranceRoutes,
   ...channelRoutes,
   ...silenceRoutes,
   ...fleetRoutes,
@@ -53,6 +55,8 @@ export const REFUSAL_STATUSES: Record<RefusalCode, number> = {
   IssuerInUse: 409,
   ClusterAlreadyRegistered: 409,
   NotManaged: 409,
+  RollbackRefused: 409,
+  RevocationRefused: 409,
   Conflict: 409,
   PreconditionFailed: 412,
   RequestTooLarge: 413,

@@ -1,17 +1,17 @@
 import { z } from 'zod';
-import { Duration, HostOrWildcard, Name, Namespace, SecretName } from '../fields.ts';
+import { Duration, Fingerprint, HostOrWildcard, Name, Namespace, SecretName, Serial } from '../fields.ts';
 import { keys } from '../keys.ts';
 import { covers, isWithin, normalizeNames } from '../policy/names.ts';
 import { type Alarm, ALARMS, STATUSES } from '../records.ts';
 import { parseDuration } from '../time.ts';
-import { renewCertificate } from '../workflows/certificates.ts';
 import { getCertificate, type Judged, listAttention, listCertificates, type Position } from '../workflows/listing.ts';
-import { certificateView, historyView, namesOf } from './certificate-views.ts';
+import { requestRenewal } from '../workflows/requests.ts';
+import { certificateView, historyView, issuerOf, namesOf } from './certificate-views.ts';
 import { CertificateReply, HistoryReply, listOf } from './reply-schemas.ts';
 import { paging, route } from './route.ts';
 
-const path = '/v1/clusters/{cluster}/certificates/{namespace}/{secret}';
-const params = z.object({ cluster: Name, namespace: Namespace, secret: SecretName });
+export const path = '/v1/clusters/{cluster}/certificates/{namespace}/{secret}';
+export const params = z.object({ cluster: Name, namespace: Namespace, secret: SecretName });
 
 const Cursor = z
   .string()
@@ -28,10 +28,14 @@ const Filters = z.strictObject({
   cluster: Name.optional(),
   namespace: Namespace.optional(),
   status: z.enum(STATUSES).optional(),
-  attention: z.enum(['any', 'overdue', 'near-expiry']).optional(),
+  attention: z.enum(['any', 'overdue', 'near-expiry', 'not-served', 'at-risk']).optional(),
   search: z.string().trim().toLowerCase().max(400).optional(),
   managed: z.stringbool().optional(),
   domain: HostOrWildcard.optional(),
+  issuer: Name.optional(),
+  serial: Serial.optional(),
+  fingerprint: Fingerprint.optional(),
+  keyFingerprint: Fingerprint.optional(),
   expiresWithin: Duration.transform(parseDuration).optional(),
 });
 
@@ -39,6 +43,8 @@ const ATTENTION: Record<string, readonly Alarm[]> = {
   any: ALARMS,
   overdue: ['overdue'],
   'near-expiry': ['nearExpiry'],
+  'not-served': ['notServed'],
+  'at-risk': ['atRisk'],
 };
 
 /** Each word must be somewhere in its place, its names, its serial or its reason. */
@@ -50,10 +56,27 @@ function mentions(judged: Judged, search: string): boolean {
 
 function passes(
   judged: Judged,
-  { status, attention, managed, domain, expiresWithin, search }: z.infer<typeof Filters>,
+  {
+    status,
+    attention,
+    managed,
+    domain,
+    expiresWithin,
+    search,
+    issuer,
+    serial,
+    fingerprint,
+    keyFingerprint,
+  }: z.infer<typeof Filters>,
 ): boolean {
-  const notAfter = judged.target.seen?.leaf?.notAfter ?? Infinity;
+  const leaf = judged.target.seen?.leaf;
+  const notAfter = leaf?.notAfter ?? Infinity;
+  const unpadded = (text = ''): string => text.replace(/^0+/, '');
   return (
+    (issuer === undefined || issuer === issuerOf(judged)) &&
+    (serial === undefined || unpadded(serial) === unpadded(leaf?.serial)) &&
+    (fingerprint === undefined || fingerprint === leaf?.fingerprint) &&
+    (keyFingerprint === undefined || keyFingerprint === leaf?.keyId) &&
     (status === undefined || judged.status === status) &&
     (attention === undefined || judged.alarms.some((alarm) => ATTENTION[attention]?.includes(alarm))) &&
     (!search || mentions(judged, search)) &&
@@ -121,7 +144,7 @@ export const certificateRoutes = [
     params,
     replies: { 202: CertificateReply },
     async handle(services, { params: { cluster, ...name } }, caller) {
-      return { status: 202, body: certificateView(await renewCertificate(services, cluster, name, caller)) };
+      return { status: 202, body: certificateView(await requestRenewal(services, cluster, name, caller)) };
     },
   }),
 ];

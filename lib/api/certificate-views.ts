@@ -2,31 +2,34 @@ import type { z } from 'zod';
 import { adviceOn } from '../policy/advice.ts';
 import type { Decision } from '../policy/decide.ts';
 import { plan, setbackOf } from '../policy/plan.ts';
+import { riskOf } from '../policy/rehearsal.ts';
+import { notServed } from '../policy/serving.ts';
 import { ownerIn } from '../policy/wanting.ts';
-import { FAILURE_FIXES, LEAVE_FIXES } from '../reasons.ts';
-import type { HistoryEntry, Trouble } from '../records.ts';
+import { explain } from '../reasons.ts';
+import type { HistoryEntry } from '../records.ts';
 import { timestamp } from '../time.ts';
 import type { Judged } from '../workflows/listing.ts';
 import type { Preview } from '../workflows/preview.ts';
-import type { CertificateReply, ExplanationReply, HistoryReply, PreviewReply } from './reply-schemas.ts';
+import { assuranceView } from './assurance-views.ts';
+import type { CertificateReply, HistoryReply, PreviewReply } from './reply-schemas.ts';
 
-export type Explanation = z.infer<typeof ExplanationReply>;
+export type Explanation = ReturnType<typeof explain>;
 export type CertificateView = z.infer<typeof CertificateReply>;
 export type HistoryView = z.infer<typeof HistoryReply>;
 export type PreviewView = z.infer<typeof PreviewReply>;
 
 export function certificateView(judged: Judged): CertificateView {
   const { target, context, decision, status, now } = judged;
-  const { cluster, namespace, secret, seen, delivered, rival } = target;
+  const { cluster, namespace, secret, seen, rival } = target;
   const leaf = seen?.leaf;
   const managed = decision.action !== 'leave';
   const setback = decision.action === 'renew' ? setbackOf(target, now) : undefined;
   const wait = decision.action === 'renew' ? target.waiting?.why : undefined;
-  const trouble = wait ?? setback ?? target.unreadable;
+  const unserved = notServed(target, decision)?.message;
+  const worry = unserved ? { reason: 'NotServed' as const, message: unserved } : riskOf(target, decision);
+  const trouble = wait ?? setback ?? target.unreadable ?? worry;
   const { window, explanationUrl = null } = adviceOn(target) ?? {};
-  const why = managed
-    ? trouble && explain(trouble)
-    : { reason: decision.reason, message: decision.message, fix: LEAVE_FIXES[decision.reason] };
+  const why = managed ? trouble && explain(trouble) : explain(decision);
   return {
     cluster,
     namespace,
@@ -34,6 +37,7 @@ export function certificateView(judged: Judged): CertificateView {
     names: namesOf(judged),
     serial: leaf?.serial ?? null,
     fingerprint: leaf?.fingerprint ?? null,
+    keyFingerprint: leaf?.keyId ?? null,
     keyKind: leaf?.keyKind ?? null,
     notBefore: timestamp(leaf?.notBefore),
     notAfter: timestamp(leaf?.notAfter),
@@ -44,11 +48,7 @@ export function certificateView(judged: Judged): CertificateView {
     managed,
     paused: context.paused,
     owner: ownerIn(target, context)?.name ?? null,
-    issuer: managed
-      ? delivered && delivered.fingerprint === leaf?.fingerprint
-        ? delivered.issuer
-        : decision.wanted.issuers[0]
-      : null,
+    issuer: issuerOf(judged),
     rule: ruleOf(judged),
     status,
     alarms: judged.alarms,
@@ -64,7 +64,16 @@ export function certificateView(judged: Judged): CertificateView {
     warnings: warningsOf(judged),
     renewalWindow: window ? { start: timestamp(window.start), end: timestamp(window.end), explanationUrl } : null,
     rival: rival ? { manager: rival.manager ?? null, count: rival.count, at: timestamp(rival.at) } : null,
+    ...assuranceView(target),
   };
+}
+
+/** The one that issued the certificate, if that is known, and otherwise the one that will renew it. */
+export function issuerOf({ target, decision }: Judged): string | null {
+  if (decision.action === 'leave') return null;
+  const { delivered, seen } = target;
+  const ours = delivered?.fingerprint === seen?.leaf?.fingerprint ? delivered?.issuer : undefined;
+  return ours ?? adviceOn(target)?.issuer ?? decision.wanted.issuers[0];
 }
 
 function ruleOf({ context, decision }: Judged): CertificateView['rule'] {
@@ -90,10 +99,6 @@ function warningsOf({ target: { seen, delivered }, decision }: Pick<Judged, 'tar
     : dropped;
 }
 
-export function explain({ reason, message }: Trouble): Explanation {
-  return { reason, message, fix: FAILURE_FIXES[reason] };
-}
-
 export function historyView({ startedAt, ...entry }: HistoryEntry): HistoryView {
   const { cause, step, outcome, caller = null, reason = null, message = null, serial = null, issuer = null } = entry;
   return { at: timestamp(startedAt), cause, caller, step, outcome, reason, message, serial, issuer };
@@ -113,7 +118,7 @@ export function previewView({ judged, error }: Preview): PreviewView {
         notAfter: timestamp(target.seen?.leaf?.notAfter),
         warnings: warningsOf({ target, decision }),
         ...(decision.action === 'leave'
-          ? { reason: decision.reason, message: decision.message, fix: LEAVE_FIXES[decision.reason] }
+          ? explain(decision)
           : { reason: decision.action === 'renew' ? decision.cause : 'NotDue', renewAt: timestamp(decision.renewAt) }),
       }));
   const [renew, adopt, leave] = [group('renew'), group('wait'), group('leave')];

@@ -2,10 +2,9 @@
 import { z } from 'zod';
 import { DEFECTS } from '../pki/contents.ts';
 import { ALARMS, STATUSES } from '../records.ts';
+import { AssuranceReply } from './assurance-schemas.ts';
+import { Count, ExplanationReply, Text, Time } from './reply-fields.ts';
 
-const Time = z.iso.datetime();
-const Text = z.string().nullable();
-const Count = z.int().min(0);
 const countsOf = <const K extends string>(names: readonly K[]): z.ZodObject<Record<K, typeof Count>> =>
   z.object(Object.fromEntries(names.map((name) => [name, Count])) as Record<K, typeof Count>);
 
@@ -26,8 +25,6 @@ export const ProblemReply = z
   })
   .meta({ id: 'Problem' });
 
-export const ExplanationReply = z.object({ reason: z.string(), message: z.string(), fix: z.string() });
-
 const RuleReply = z.object({
   index: Count,
   namespaces: z.array(z.string()),
@@ -43,6 +40,7 @@ export const CertificateReply = z
     names: z.array(z.string()),
     serial: Text,
     fingerprint: Text,
+    keyFingerprint: Text,
     keyKind: Text,
     notBefore: Time.nullable(),
     notAfter: Time.nullable(),
@@ -69,6 +67,7 @@ export const CertificateReply = z
     warnings: z.array(z.string()),
     renewalWindow: z.object({ start: Time, end: Time, explanationUrl: Text }).nullable(),
     rival: z.object({ manager: Text, count: Count, at: Time }).nullable(),
+    ...AssuranceReply.shape,
   })
   .meta({ id: 'Certificate' });
 

@@ -117,6 +117,15 @@ const Rule = z
       .union([Name, z.literal(false)], 'Must be a label of lower-case letters, digits and dashes, or false.')
       .optional(),
     maxNewPerWeek: z.int().min(1).max(1000).optional(),
+    verify: z
+      .strictObject({
+        port: z.int().min(1).max(65_535).default(443),
+        address: z
+          .union([z.ipv4(), z.ipv6(), Domain], 'Must be a host name or an IP address, with no port.')
+          .optional(),
+        grace: Duration.refine((text) => parseDuration(text) <= 7 * DAY, 'Must be 7d at most.').default('10m'),
+      })
+      .optional(),
   })
   .refine(({ domains, names }) => domains.length + names.length > 0, 'Must grant something: give it domains or names.');
 

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { explain } from '../reasons.ts';
 import type { Change, Issuer } from '../records.ts';
 import {
   channelCredential,
@@ -15,7 +16,6 @@ import {
 import { timestamp } from '../time.ts';
 import type { ClusterHealth } from '../workflows/health.ts';
 import { type ChannelState, lastDelivery } from '../workflows/notify.ts';
-import { explain } from './certificate-views.ts';
 import type { ChannelReply, ScanReply } from './reply-schemas.ts';
 
 /** All that is ever shown of a credential. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Selector } from '../fields.ts';
 import type { Silence } from '../records.ts';
 import { timestamp } from '../time.ts';
 import { addSilence, loadSilences, removeSilence } from '../workflows/silences.ts';
@@ -8,12 +9,7 @@ import { paging, route } from './route.ts';
 export type SilenceView = z.infer<typeof SilenceReply>;
 
 const SilenceBody = z.strictObject({
-  selector: z
-    .string()
-    .regex(
-      /^[a-z0-9._*-]{1,63}(?:\/[a-z0-9*-]{1,63}(?:\/[a-z0-9.*-]{1,253})?)?$/,
-      'Must be CLUSTER[/NAMESPACE[/SECRET]], in which * matches anything.',
-    ),
+  selector: Selector,
   until: z.iso.datetime({ offset: true, error: 'Must be an RFC 3339 time.' }).transform((text) => Date.parse(text)),
   comment: z.string().max(500).optional(),
 });

@@ -8,6 +8,11 @@ const HEADLINES: Record<EventType, string> = {
   RenewalFailing: 'Renewal failing',
   RenewalRecovered: 'Renewal no longer failing',
   CertificateExpiring: 'Certificate near expiry',
+  RenewalAtRisk: 'Renewal at risk',
+  CertificateNotServed: 'New certificate not served',
+  CertificateRolledBack: 'Rolled back',
+  CertificateRevoked: 'Revoked',
+  RevocationFailing: 'Revocation failing',
   ClusterUnreachable: 'Cluster cannot be scanned',
   ClusterRecovered: 'Cluster scanned again',
   CredentialExpiring: 'Cluster credential near expiry',
@@ -52,7 +57,8 @@ function detailsOf({ detail }: FleetEvent): string[] {
   return [
     lines(
       'names' in detail && detail.names.slice(0, 10).join(', '),
-      expiry && `Expires ${expiry.slice(0, 16).replace('T', ' ')} UTC`,
+      expiry && `Expires ${minuteOf(expiry)}`,
+      'mattersAt' in detail && `Renewal is due ${minuteOf(detail.mattersAt)}`,
     ),
     lines('reason' in detail && `${detail.reason}: ${detail.message}`),
     lines(
@@ -60,6 +66,10 @@ function detailsOf({ detail }: FleetEvent): string[] {
       'fix' in detail && 'secret' in detail && `More: certfleet status ${placeOf(detail)}`,
     ),
   ].filter(Boolean);
+}
+
+function minuteOf(time: string): string {
+  return `${time.slice(0, 16).replace('T', ' ')} UTC`;
 }
 
 function lines(...parts: (string | false | null | undefined)[]): string {

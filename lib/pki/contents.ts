@@ -14,6 +14,8 @@ export interface Leaf {
   /** The SHA-256 of the DER. Serials are not unique, and anyone can copy one. */
   fingerprint: string;
   serial: string;
+  /** The SHA-256 of its public key's SubjectPublicKeyInfo. */
+  keyId: string;
   /** DNS names, as the certificate spells them. */
   names: string[];
   notBefore: number;
@@ -80,6 +82,7 @@ function describe(certificate: X509Certificate, chain: X509Certificate[]): Leaf 
   return {
     fingerprint: sha256(certificate.raw),
     serial: certificate.serialNumber.toLowerCase().slice(0, 64),
+    keyId: sha256(certificate.publicKey.export({ type: 'spki', format: 'der' })),
     names: names.slice(0, MOST_NAMES_KEPT).map((name) => name.slice(0, 256)),
     notBefore: Date.parse(certificate.validFrom),
     notAfter: Date.parse(certificate.validTo),

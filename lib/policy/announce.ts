@@ -1,13 +1,16 @@
 // Events mark changes of state. Each record remembers what it last announced, and the difference goes in its outbox
 // in the very write that makes the change, so an event is neither lost nor raised twice.
+import type { Revocation } from '../assurance-records.ts';
 import type { EventDetails, EventType, FleetEvent } from '../events.ts';
 import { sha256 } from '../pki/digest.ts';
-import { FAILURE_FIXES } from '../reasons.ts';
+import { explain, FAILURE_FIXES, FINDING_FIXES } from '../reasons.ts';
 import type { Announcer, Scan, Setback, Target } from '../records.ts';
 import { credentialOf } from '../settings.ts';
 import { DAY, HOUR, MINUTE, timestamp } from '../time.ts';
-import type { Context } from './decide.ts';
+import type { Context, Decision } from './decide.ts';
 import { MOST_NAMES } from './names.ts';
+import { riskOf } from './rehearsal.ts';
+import { notServed } from './serving.ts';
 import { isNearExpiry } from './timing.ts';
 import { ownerIn } from './wanting.ts';
 
@@ -18,22 +21,25 @@ const CREDENTIAL_WARNING = 14 * DAY;
 const EXPIRY_FIXES = {
   managed: 'It should have been renewed by now. Run certfleet status on it, and mend what that names.',
   unmanaged: 'certfleet does not renew this one. Have its owner renew it, opt it in, or delete it if it is unused.',
-  credential: 'Run certfleet clusters rotate, or apply the cluster with a new credential.',
 };
 
 export function announceTarget(
   target: Target,
-  managed: boolean,
+  decision: Decision,
   setback: Setback | undefined,
   context: Context,
   now: number,
 ): Target {
   const { cluster, namespace, secret, seen, delivered, announced = {} } = target;
   const leaf = seen?.leaf;
+  const managed = decision.action !== 'leave';
+  const [risk, unserved] = [riskOf(target, decision), notServed(target, decision)];
   const state = {
     renewed: delivered?.fingerprint,
     failing: setback ? true : undefined,
     expiring: leaf && isNearExpiry(leaf, now) ? leaf.fingerprint : announced.expiring,
+    atRisk: risk ? true : undefined,
+    notServed: unserved ? leaf?.fingerprint : announced.notServed,
   };
   const { events, raise } = raiser(context, now);
   const about = (): EventDetails['RenewalRecovered'] => ({
@@ -47,7 +53,8 @@ export function announceTarget(
   });
 
   if (state.renewed && state.renewed !== announced.renewed) {
-    raise('CertificateRenewed', { ...about(), fingerprint: state.renewed });
+    const isRollback = target.rollback?.state === 'done' && target.rollback.to === state.renewed;
+    raise(isRollback ? 'CertificateRolledBack' : 'CertificateRenewed', { ...about(), fingerprint: state.renewed });
   }
   if (setback && !announced.failing) {
     const { reason, message, nextAttemptAt } = setback;
@@ -64,7 +71,37 @@ export function announceTarget(
     const owner = ownerIn(target, context)?.name ?? null;
     raise('CertificateExpiring', { ...about(), owner, fix: EXPIRY_FIXES[managed ? 'managed' : 'unmanaged'] });
   }
-  return events.length > 0 ? post({ ...target, announced: state }, events, now) : target;
+  if (risk && !announced.atRisk && decision.action === 'wait') {
+    raise('RenewalAtRisk', { ...about(), ...explain(risk), mattersAt: timestamp(decision.renewAt) });
+  }
+  if (unserved && state.notServed !== announced.notServed) {
+    const why = explain({ reason: 'NotServed', message: unserved.message ?? '' });
+    raise('CertificateNotServed', { ...about(), ...why, servedSerial: unserved.serial ?? null });
+  }
+  if (events.length > 0) return post({ ...target, announced: state }, events, now);
+  return state.atRisk === announced.atRisk ? target : { ...target, announced: state };
+}
+
+export function announceRevocation(
+  revocation: Revocation,
+  before: Revocation,
+  context: Pick<Context, 'installation'>,
+  now: number,
+): Revocation {
+  const { subject, leaf, reason, trouble, revokedAt } = revocation;
+  const { fingerprint, serial } = leaf;
+  const about = {
+    ...subject,
+    names: leaf.names.slice(0, MOST_NAMES),
+    serial,
+    notAfter: timestamp(leaf.notAfter),
+    managed: true,
+    fingerprint,
+  };
+  const { events, raise } = raiser(context, now);
+  if (revokedAt && !before.revokedAt) raise('CertificateRevoked', { ...about, revocationReason: reason });
+  if (trouble && !before.trouble) raise('RevocationFailing', { ...about, ...explain(trouble) });
+  return events.length > 0 ? post(revocation, events, now) : revocation;
 }
 
 export function announceScan(scan: Scan, context: Context, now: number): Scan {
@@ -83,7 +120,7 @@ export function announceScan(scan: Scan, context: Context, now: number): Scan {
   }
   if (!last?.error && announced.unreachable) raise('ClusterRecovered', { cluster });
   if (state.expiring && state.expiring !== announced.expiring) {
-    raise('CredentialExpiring', { cluster, expiresAt: timestamp(expiresAt), fix: EXPIRY_FIXES.credential });
+    raise('CredentialExpiring', { cluster, expiresAt: timestamp(expiresAt), fix: FINDING_FIXES.CredentialExpiring });
   }
   return events.length > 0 ? post({ ...scan, announced: state }, events, now) : scan;
 }
@@ -103,7 +140,7 @@ function post<T extends Announcer>(record: T, events: FleetEvent[], now: number)
 }
 
 function raiser(
-  { installation }: Context,
+  { installation }: Pick<Context, 'installation'>,
   now: number,
 ): { events: FleetEvent[]; raise: <T extends EventType>(type: T, details: EventDetails[T]) => void } {
   const events: FleetEvent[] = [];

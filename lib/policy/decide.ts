@@ -2,6 +2,8 @@ import type { Cause, Cluster, Issuer, Target, Wanted } from '../records.ts';
 import { MINUTE } from '../time.ts';
 import { adviceOn } from './advice.ts';
 import { covers, sameNames } from './names.ts';
+import { involvementOf } from './revocation.ts';
+import { heldUntil } from './rollback.ts';
 import { standingOffer } from './sharing.ts';
 import { CLOCK_SKEW, renewalTime } from './timing.ts';
 import { type Leave, leave, want } from './wanting.ts';
@@ -27,7 +29,7 @@ export type Decision = Leave | Renew | { action: 'wait'; wanted: Wanted; renewAt
 
 /** Scan, renewal, status and dry run all ask this one function, so they cannot disagree. */
 export function decide(target: Target, context: Context, now: number): Decision {
-  const { seen, request, namespace } = target;
+  const { seen, request, rollback, namespace } = target;
   if (context.cluster.settings.namespaces?.includes(namespace) === false) {
     return leave('NamespaceNotScanned', `The cluster is not scanned in namespace ${namespace}.`);
   }
@@ -39,10 +41,18 @@ export function decide(target: Target, context: Context, now: number): Decision 
   const renew = (cause: Cause, renewAt: number): Renew => ({ action: 'renew', wanted, cause, renewAt });
   const changedAt = Math.max(seen.at, target.usesChangedAt ?? 0);
   const { leaf } = seen;
+  const part = involvementOf(target);
+  if (part && part.role !== 'excluded') return renew('Revoked', part.at);
   if (request) return renew('Requested', request.at);
+  if (part) {
+    return leave('Excluded', 'It was excluded from a revocation, so it gets no new key until it is renewed by hand.');
+  }
+  if (rollback?.state === 'pending') return renew('Rollback', rollback.at);
   if (!leaf || seen.defect || leaf.notBefore > now + CLOCK_SKEW) {
     return renew('NoUsablePair', changedAt + (seen.wasOwned ? 15 * MINUTE : 0));
   }
+  const hold = heldUntil(target);
+  if (hold) return now < hold ? { action: 'wait', wanted, renewAt: hold } : renew('RenewalDue', hold);
   if (target.replaced?.includes(leaf.fingerprint)) return renew('Reverted', seen.at);
   // A host that is not granted is left out at the next renewal, but is no reason to take it off a good certificate.
   const suits = wanted.dropped ? covers(leaf.names, wanted.names) : sameNames(leaf.names, wanted.names);

@@ -24,6 +24,8 @@ export function storedAnswer(
   }
   if (cause === 'NoUsablePair' || cause === 'Reverted') return current;
 
+  if (target.rollback?.state === 'done' && target.rollback.from === leaf.fingerprint) return undefined;
+
   // Otherwise the Secret needs one that it has not had. After a restore of the table, ours may be the older of the two.
   const present = target.seen?.leaf;
   const had = [present?.fingerprint, cause === 'Requested' && target.delivered?.fingerprint].includes(leaf.fingerprint);
@@ -45,7 +47,7 @@ export function predecessorOf(
 
 /** When this issuer's CA last issued for exactly these names: to us, or to whoever had the Secret before. */
 export function lastIssuedAt(
-  { current }: Lineage,
+  current: Lineage['current'],
   target: Target,
   issuer: Issuer,
   names: string[],

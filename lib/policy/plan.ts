@@ -2,6 +2,8 @@ import type { Revisions, Setback, Target, Wanted } from '../records.ts';
 import { adviceTime } from './advice.ts';
 import { announceTarget } from './announce.ts';
 import { type Context, decide, type Decision, type Renew } from './decide.ts';
+import { rehearsalTime } from './rehearsal.ts';
+import { verifyTime } from './serving.ts';
 import { needsLineage } from './sharing.ts';
 import { backoffDelay, deadlineOf, hasChanged, retryTime } from './timing.ts';
 import { isLeased } from './waking.ts';
@@ -19,11 +21,16 @@ export function plan(target: Target, context: Context, now: number): Target {
     renew: renewTime(target, decision, context, now),
     join: managed && needsLineage(target, decision.wanted) ? target.seen?.at : undefined,
     ari: managed ? adviceTime(target, now) : undefined,
+    check:
+      decision.action === 'wait' && !context.paused
+        ? rehearsalTime(target, decision.renewAt, revisionsOf(context, decision.wanted))
+        : undefined,
+    verify: verifyTime(target, decision),
   };
   const planned = { ...(decision.action === 'renew' ? target : atRest(target)), lease: undefined, timers };
   // An offer outlasts a spell of being unmanaged, which may be only a list that failed.
   if (decision.action === 'wait' && target.offered?.lineage === target.lineage?.id) planned.offered = undefined;
-  return announceTarget(planned, managed, setbackOf(planned, now), context, now);
+  return announceTarget(planned, decision, setbackOf(planned, now), context, now);
 }
 
 function atRest(target: Target): Target {
@@ -31,7 +38,6 @@ function atRest(target: Target): Target {
   return {
     ...target,
     rival,
-
     request: undefined,
     attempt: undefined,
     setback: undefined,
@@ -85,7 +91,13 @@ export function beginAttempt(target: Target, { cause, wanted }: Renew, context: 
   return {
     ...target,
     setback,
-    attempt: { ...backoff, startedAt: now, cause, caller: target.request?.by, step: 'read' },
+    attempt: {
+      ...backoff,
+      startedAt: now,
+      cause,
+      caller: cause === 'Rollback' ? target.rollback?.by : target.request?.by,
+      step: 'read',
+    },
     request: target.request && { ...target.request, tried: true },
   };
 }
@@ -103,7 +115,7 @@ export function revisionsOf({ cluster, issuers }: Context, wanted: Wanted): Revi
 }
 
 /** Folds a request into any that is pending, running, or was answered while this one was on its way. */
-export function requestRenewal(target: Target, by: string, receivedAt: number, now: number): Target {
+export function withRequest(target: Target, by: string, receivedAt: number, now: number): Target {
   if (target.request?.tried === false || (target.delivered && target.delivered.at >= receivedAt)) return target;
   if (target.request && isLeased(target, now)) return target;
   const request = { at: receivedAt, by, tried: false, replacing: target.seen?.leaf?.fingerprint };

@@ -14,7 +14,7 @@ interface Candidate {
 export type Rank = 'first' | 'retry' | 'chore';
 
 export function rankOf({ key, value }: Candidate, now: number): Rank {
-  if (key.kind === 'scan') return 'first';
+  if (key.kind === 'scan' || key.kind === 'revocation') return 'first';
   const target = value as Target;
   if (key.kind !== 'target' || !hasCome(target.timers.renew, now)) return 'chore';
   return (target.setback ?? target.attempt) && target.request?.tried !== false ? 'retry' : 'first';

@@ -1,7 +1,9 @@
 // Which Secrets share a lineage, and so a key.
+import type { Involvement } from '../assurance-records.ts';
 import { sha256 } from '../pki/digest.ts';
 import type { Key, Target, Wanted } from '../records.ts';
 import { DAY } from '../time.ts';
+import { involvementOf } from './revocation.ts';
 
 /** Members stay together only while this is the same for them. */
 export function termsOf({ names, keyKind, issuers, share }: Wanted): string {
@@ -14,6 +16,15 @@ export function termsOf({ names, keyKind, issuers, share }: Wanted): string {
  */
 export function lineageFor({ group, name }: Key<'target'>, wanted: Wanted, pair: string | undefined): string {
   return digest([termsOf(wanted), ...(typeof wanted.share === 'string' ? [] : pair ? [pair] : [group, name])]);
+}
+
+/** Nothing but a part in the revocation leads here, so neither the old key nor a label opens the way to the new one. */
+export function lineageAfter(
+  { fingerprint, role, from }: Involvement,
+  { group, name }: Key<'target'>,
+  wanted: Wanted,
+): string {
+  return digest(['revoked', fingerprint, termsOf(wanted), ...(role === 'member' && from ? [from] : [group, name])]);
 }
 
 /** Old keys leak. One stops being proof this long after it expires, or after its lineage began if that is later. */
@@ -39,6 +50,7 @@ export function aliasOf(fingerprint: string, wanted: Wanted): string {
 export function needsLineage(target: Target, wanted: Wanted): boolean {
   const { lineage, delivered, replaced = [] } = target;
   if (lineage?.terms !== termsOf(wanted)) return true;
+  if (involvementOf(target)?.from === lineage.id) return true;
   const pair = provenPair(target, wanted);
   return pair !== undefined && ![lineage.joinedWith, delivered?.fingerprint, ...replaced].includes(pair);
 }

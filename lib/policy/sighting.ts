@@ -1,11 +1,12 @@
 import { scrub } from '../failure.ts';
-import { type PairBytes, readContents } from '../pki/contents.ts';
+import { type Leaf, type PairBytes, readContents } from '../pki/contents.ts';
 import type { Annotations, SecretName, Sighting, Target, Use } from '../records.ts';
 import { DAY, HOUR } from '../time.ts';
 import { KEYSTORES } from './derived.ts';
 import { MOST_NAMES } from './names.ts';
 import { type Markers, ownerOf } from './owners.ts';
 import { earlyReissuesWith, expectedUse } from './reissues.ts';
+import { involvementOf } from './revocation.ts';
 
 export interface SecretVersion extends SecretName {
   uid: string;
@@ -93,32 +94,52 @@ export function observe(target: Target, sighted: Sighting): Target {
   const seen = unchanged ? before : inherit(sighted, before);
   const observed = { ...target, unreadable: undefined, seen };
   if (delivering && seen.leaf && holds(seen, delivering.fingerprint)) {
-    const { fingerprint, issuer, obtainedAt, replaces } = delivering;
-    const isReissue =
-      !target.request && ![target.offered?.fingerprint, target.delivered?.fingerprint].includes(fingerprint);
-    const replaced = new Set(
-      [replaces, ...(target.replaced ?? [])].filter((old): old is string => !!old && old !== fingerprint),
-    );
-    return {
-      ...observed,
-      delivering: undefined,
-      delivered: { fingerprint, issuer, obtainedAt, at: sighted.at, expectedUse: expectedUse(seen.leaf) },
-      earlyReissues: isReissue ? earlyReissuesWith(target, sighted.at) : target.earlyReissues,
-      replaced: [...replaced].slice(0, 5),
-      rival: rival && { ...rival, open: false },
-      request: undefined,
-      setback: undefined,
-    };
+    return landed(observed, delivering, seen.leaf, sighted.at);
   }
   if (unchanged) return observed;
+  const part = involvementOf(target);
+  if (part?.role === 'holder' && seen.leaf?.keyId !== before?.leaf?.keyId) {
+    observed.revocation = { ...part, settled: true };
+  }
   if (isOvertaken(target, seen)) observed.request = undefined;
   if (!isUndone(target, seen)) return observed;
   const count = rival && seen.at - rival.at < 3 * DAY ? rival.count + 1 : 1;
   return { ...observed, rival: { count, at: seen.at, manager: seen.writer, open: true } };
 }
 
+function landed(target: Target, delivery: NonNullable<Target['delivering']>, leaf: Leaf, at: number): Target {
+  const { fingerprint, issuer, obtainedAt, replaces, lineage } = delivery;
+  const { rival, rollback, request, offered, delivered } = target;
+  const part = involvementOf(target);
+  const isRollback = rollback?.state === 'pending' && rollback.to === fingerprint;
+  const isReissue =
+    !request && !part && !isRollback && ![offered?.fingerprint, delivered?.fingerprint].includes(fingerprint);
+  // Whoever puts back what a rollback undid is no rival: they have changed their mind.
+  const undone = [isRollback ? undefined : replaces, ...(target.replaced ?? [])];
+  const overtaken = { state: 'refused', message: 'A renewal came first.' } as const;
+  return {
+    ...target,
+    delivering: undefined,
+    delivered: { fingerprint, issuer, obtainedAt, at, expectedUse: expectedUse(leaf) },
+    earlyReissues: isReissue ? earlyReissuesWith(target, at) : target.earlyReissues,
+    replaced: [...new Set(undone.filter((old): old is string => !!old && old !== fingerprint))].slice(0, 5),
+    rival: rival && { ...rival, open: false },
+    rollback:
+      rollback?.state === 'pending' ? { ...rollback, ...(isRollback ? { state: 'done' } : overtaken) } : rollback,
+    revocation:
+      part && lineage !== part.from && (part.role !== 'excluded' || request)
+        ? { ...part, settled: true }
+        : target.revocation,
+    request: undefined,
+    setback: undefined,
+  };
+}
+
 /** A Secret that has gone still wants what it wanted, so that the stored certificate will do to put it back. */
 function inherit(seen: Sighting, before: Sighting | undefined): Sighting {
+  if (seen.leaf && seen.leaf.fingerprint === before?.leaf?.fingerprint) {
+    return { ...seen, since: before.since ?? before.at };
+  }
   if (seen.defect !== 'Missing' || !before) return seen;
   const { names, key, issuer } = before.annotations;
   return { ...seen, annotations: { names, key, issuer }, wasOwned: before.owner && true };

@@ -2,6 +2,8 @@ import { type Alarm, ALARMS, type Cluster, type Scan, type Status, type Target, 
 import { DAY, MINUTE, parseDuration } from '../time.ts';
 import type { Decision } from './decide.ts';
 import { setbackOf } from './plan.ts';
+import { riskOf } from './rehearsal.ts';
+import { notServed } from './serving.ts';
 import { expiryOf, isHopeless, isNearExpiry, renewalTime } from './timing.ts';
 import { hasCome, isLeased } from './waking.ts';
 
@@ -52,6 +54,8 @@ export function alarmsOf(target: Target, decision: Decision, now: number): Alarm
     failing: isFailing(target, decision, now),
     overdue: isOverdue(target, decision, now),
     nearExpiry: isExpiring(target, decision, now),
+    notServed: notServed(target, decision) !== undefined,
+    atRisk: riskOf(target, decision) !== undefined,
   };
   return ALARMS.filter((alarm) => raised[alarm]);
 }

@@ -3,6 +3,7 @@ import { share } from '../pki/digest.ts';
 import type { Advice, Revisions, Setback, Sighting, Target } from '../records.ts';
 import { DAY, HOUR, MINUTE } from '../time.ts';
 import { adviceOn } from './advice.ts';
+import { involvementOf } from './revocation.ts';
 
 /** How far another machine's clock may run ahead of ours. */
 export const CLOCK_SKEW = 5 * MINUTE;
@@ -28,12 +29,16 @@ export function expiryOf(seen: Sighting | undefined, now: number): number {
 /** Expiry, or now once the CA's window has passed, as it has for a certificate that is revoked. */
 export function deadlineOf(target: Target, now: number): number {
   const expiry = expiryOf(target.seen, now);
-  return (adviceOn(target)?.window?.end ?? Infinity) <= now ? Math.min(expiry, now) : expiry;
+  return withdrawnAt(target) <= now ? Math.min(expiry, now) : expiry;
+}
+
+function withdrawnAt(target: Target): number {
+  return involvementOf(target)?.at ?? adviceOn(target)?.window?.end ?? Infinity;
 }
 
 /** The deadline as a time that stands still. With `now` for one, each that came back would go to the end of the line. */
 export function placeInLine(target: Target, now: number): number {
-  const passed = adviceOn(target)?.window?.end ?? Infinity;
+  const passed = withdrawnAt(target);
   return Math.min(expiryOf(target.seen, now), passed <= now ? passed : Infinity);
 }
 
@@ -42,8 +47,12 @@ export function isHopeless(deadline: number, now: number): boolean {
   return now >= deadline + 7 * DAY;
 }
 
-export function isNearExpiry({ notBefore, notAfter }: Leaf, now: number): boolean {
-  return notAfter - now <= Math.min(14 * DAY, (notAfter - notBefore) / 6) && !isHopeless(notAfter, now);
+export function nearExpiryTime({ notBefore, notAfter }: Leaf): number {
+  return notAfter - Math.min(14 * DAY, (notAfter - notBefore) / 6);
+}
+
+export function isNearExpiry(leaf: Leaf, now: number): boolean {
+  return now >= nearExpiryTime(leaf) && !isHopeless(leaf.notAfter, now);
 }
 
 /** 1, 4, 16, 64 minutes and so on, ±20%. The cap tightens as the deadline nears, and relaxes once all hope is gone. */

@@ -54,7 +54,7 @@ export function want(target: Seen, context: Context): Wanted | Leave {
   const asked = issuer === undefined ? rule.issuers : [issuer];
   const [first, ...others] = asked.filter((name) => mayUse(context.issuers.get(name), context.cluster.name));
   if (!first) return leave('NoIssuer', `This cluster may use none of: ${asked.join(', ')}.`);
-  const { share, maxNewPerWeek } = rule;
+  const { share, maxNewPerWeek, verify } = rule;
   return {
     ...granted,
     keyKind,
@@ -62,6 +62,7 @@ export function want(target: Seen, context: Context): Wanted | Leave {
     issuers: [first, ...others],
     share,
     maxNewPerWeek,
+    verify,
     rule: context.cluster.settings.rules.indexOf(rule),
   };
 }

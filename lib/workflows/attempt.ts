@@ -12,8 +12,17 @@ import type { Supply } from './supply.ts';
 import type { Surroundings } from './surroundings.ts';
 import { tell } from './tell.ts';
 
-/** `restored` is the delivery of a certificate that the Secret has had before. */
-export type Outcome = { kind: 'renewed' | 'restored' | 'needless' | 'gone' } | Exclude<Supply, { kind: 'ready' }>;
+/** `restored` is the delivery of our certificate after something else undid it. */
+const WRITES = ['renewed', 'restored', 'rolledBack'] as const;
+
+export function isWrite(kind: Outcome['kind'] | undefined): kind is (typeof WRITES)[number] {
+  return WRITES.some((write) => write === kind);
+}
+
+export type Outcome =
+  | { kind: (typeof WRITES)[number] | 'needless' | 'gone' }
+  | { kind: 'refused'; message: string }
+  | Exclude<Supply, { kind: 'ready' }>;
 
 export interface Attempt {
   services: Services;
@@ -42,6 +51,8 @@ function merge({ target, joined, surroundings }: Attempt, stored: Target): Targe
     rival,
     previous,
     earlyReissues,
+    rollback: later(target.rollback, stored.rollback),
+    revocation: later(target.revocation, stored.revocation),
   };
   const merged = surroundings?.apply(learned) ?? learned;
   // This attempt has answered the request that it began with, and any that came before its write.
@@ -50,6 +61,11 @@ function merge({ target, joined, surroundings }: Attempt, stored: Target): Targe
     stored.request &&
     stored.request.at <= Math.max(delivered?.at ?? 0, stored.attempt?.startedAt ?? 0);
   return answered ? { ...merged, request: undefined } : merged;
+}
+
+/** Ours, unless a newer one has been stored since the attempt began. */
+function later<T extends { at: number }>(ours: T | undefined, stored: T | undefined): T | undefined {
+  return (ours?.at ?? 0) >= (stored?.at ?? 0) ? ours : stored;
 }
 
 export function save(attempt: Attempt, step: Step): Promise<void> {
@@ -83,7 +99,7 @@ export async function finish(attempt: Attempt, outcome: Outcome): Promise<void> 
   if (entry) await remember(services, lease.row.key, entry);
   await lease.release((stored) => {
     const next: Target = { ...merge(attempt, stored), attempt: undefined, waiting: undefined };
-    if (outcome.kind === 'renewed' || outcome.kind === 'restored') next.setback = undefined;
+    if (isWrite(outcome.kind)) next.setback = undefined;
     if (outcome.kind === 'failed') next.setback = outcome.setback;
     if (outcome.kind === 'waiting') next.waiting = { ...outcome.wait, revisions: record.revisions };
     // A request that only waited has not had its try.
@@ -105,7 +121,8 @@ function entryOf(record: AttemptRecord, outcome: Outcome, { seen, delivered }: T
     const { reason, message } = outcome.setback;
     return { ...lostEntry(record), outcome: 'failed', reason, message };
   }
-  if (outcome.kind !== 'renewed' && outcome.kind !== 'restored') return undefined;
+  if (outcome.kind === 'refused') return { ...lostEntry(record), outcome: 'refused', message: outcome.message };
+  if (!isWrite(outcome.kind)) return undefined;
   return { ...lostEntry(record), outcome: outcome.kind, serial: seen?.leaf?.serial, issuer: delivered?.issuer };
 }
 
@@ -126,6 +143,8 @@ function report(
   if (outcome.kind === 'gone') log.info('Forgot a Secret that no longer exists', subject);
   if (outcome.kind === 'renewed') log.info('Renewed a certificate', written);
   if (outcome.kind === 'restored') log.warn('Put a certificate back', { ...written, rival: rival?.manager });
+  if (outcome.kind === 'rolledBack') log.info('Rolled a certificate back', written);
+  if (outcome.kind === 'refused') log.warn('Refused a rollback', { ...subject, detail: outcome.message });
   if (outcome.kind === 'waiting' && outcome.wait.why) {
     const { until, why } = outcome.wait;
     log.info('A renewal is waiting', { ...subject, reason: why.reason, detail: why.message, until: timestamp(until) });

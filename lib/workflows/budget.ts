@@ -2,15 +2,18 @@ import { getDomain } from 'tldts';
 import { type Failure, isFailure } from '../failure.ts';
 import type { Limit } from '../issuance-records.ts';
 import { type Applicant, apply, heldSince, hold, type Rate, rateOf, RENEWAL_MEMORY, settle } from '../policy/budget.ts';
+import { lastIssuedAt } from '../policy/issuance.ts';
 import { hostOf } from '../policy/names.ts';
-import type { Services } from '../ports.ts';
-import type { Issuer, Key } from '../records.ts';
+import { involvementOf } from '../policy/revocation.ts';
+import { placeInLine } from '../policy/timing.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Issuer, Key, Target, Wanted } from '../records.ts';
 import { directoryUrl } from '../settings.ts';
 import { DAY, HOUR } from '../time.ts';
 import { checkValidations } from './failed-validations.ts';
 import { changeLimit, Deferred, limitKey } from './limits.ts';
 
-export interface Application extends Applicant {
+interface Application extends Applicant {
   issuer: Issuer;
   names: string[];
   /** When, by our own evidence, this CA last issued for exactly these names. */
@@ -25,6 +28,8 @@ export interface Application extends Applicant {
 export interface Budget {
   /** Call it before each new order, and before resuming one that is not finalized. Throws Deferred if there is no room. */
   reserve(options: { inWindow: boolean; resuming: boolean }): Promise<void>;
+  /** Throws as `reserve` would for a new order, and changes nothing. */
+  forecast(): Promise<void>;
   issued(): Promise<void>;
   /** Gives back what was not used, unless the CA may have issued, and passes on any Retry-After to every worker. */
   failed(failure: Failure | undefined, mayBeIssued: boolean): Promise<void>;
@@ -38,6 +43,32 @@ interface Scope {
 }
 
 type Counted = Scope & { rate: Rate };
+
+export function applicationFor(
+  {
+    key,
+    target,
+    wanted,
+    issuer,
+    lineage,
+  }: { key: Key<'target'>; target: Target; wanted: Wanted; issuer: Issuer; lineage: Row<'lineage'> | undefined },
+  now: number,
+): Application {
+  const { names, maxNewPerWeek: count } = wanted;
+  const { current, setback, finalizedAt } = lineage?.value ?? {};
+  // A lineage is for one set of names, so they are new to it until it has a certificate, unless it replaces a revoked one.
+  const isNew = !current && involvementOf(target)?.role !== 'member';
+  return {
+    id: lineage?.key.group ?? '',
+    // One that keeps failing would head the line for ever, its deadline being long past.
+    deadline: (setback?.attempts ?? 0) >= 3 ? Number.MAX_SAFE_INTEGER : placeInLine(target, now),
+    issuer,
+    names,
+    finalizedAt,
+    issuedAt: lastIssuedAt(current, target, issuer, names),
+    allowance: count !== undefined && isNew ? { tenant: `${key.group}/${target.namespace}`, count } : undefined,
+  };
+}
 
 /** Throws Deferred if the CA has told any worker to wait, at a scope that holds this order. */
 export async function openBudget(services: Services, application: Application): Promise<Budget> {
@@ -96,6 +127,14 @@ export async function openBudget(services: Services, application: Application): 
         held.add(scope);
       }
       ordered = !resuming && !inWindow;
+    },
+
+    async forecast() {
+      await checkValidations(services, issuer, application.names);
+      for (const scope of counted) {
+        const { until } = apply(stored(scope) ?? { timers: {} }, scope.rate, application, clock.now());
+        if (until) throw deferral(scope, issuer, until);
+      }
     },
 
     async issued() {

@@ -1,16 +1,24 @@
 import { Failure } from '../failure.ts';
-import type { PairBytes } from '../pki/contents.ts';
+import type { Leaf, PairBytes } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
 import type { Renew } from '../policy/decide.ts';
 import { derivedCopies } from '../policy/derived.ts';
 import { checkPair } from '../policy/issuance.ts';
 import { annotationsFor, observe, type Secret, sight } from '../policy/sighting.ts';
-import type { ClusterClient } from '../ports.ts';
-import type { Step } from '../records.ts';
+import type { ClusterClient, Services } from '../ports.ts';
+import type { Step, Target } from '../records.ts';
 import { type Attempt, type Outcome, save } from './attempt.ts';
 import { isSameContext, loadContext } from './context.ts';
 import { storePair } from './pairs.ts';
+import { recall } from './rollback.ts';
 import { supply } from './supply.ts';
+
+interface Chosen {
+  pair: PairBytes;
+  leaf: Leaf;
+  issuer?: string;
+  obtainedAt: number;
+}
 
 /** Tries the write, gets a pair, and writes it. Gives undefined when something has changed since the Secret was read. */
 export async function deliver(
@@ -20,13 +28,59 @@ export async function deliver(
   decision: Renew,
   lineageId: string,
 ): Promise<Outcome | undefined> {
+  const { services, lease, target } = attempt;
+  if (!(await tryWrite(services, cluster, secret, target, lease.signal))) return undefined;
+  const isRollback = decision.cause === 'Rollback';
+  const chosen = isRollback ? await previousPair(attempt, decision) : await nextPair(attempt, decision, lineageId);
+  if (!chosen || 'kind' in chosen) return chosen;
+
+  const { pair, leaf, issuer, obtainedAt } = chosen;
+  const annotations = annotationsFor(target, services.installation);
+  const { fingerprint } = leaf;
+  const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
+  const previous = replaces ?? nameOfJunk(secret.pair);
+  attempt.target = {
+    ...target,
+    delivering: { fingerprint, issuer, obtainedAt, replaces, lineage: lineageId },
+    previous: previous ?? target.previous,
+  };
+  await save(attempt, 'deliver');
+  if (previous) {
+    await storePair(services, lineageId, previous, secret.pair, { leaf: replaces ? target.seen?.leaf : undefined });
+  }
+  const written = await cluster.write(
+    secret,
+    { pair, copies: derivedCopies(secret.dataKeys, pair), annotations },
+    lease.signal,
+  );
+  if (!written) return undefined;
+  attempt.target = observe(attempt.target, sight(written, services.clock.now()));
+  if (attempt.target.delivering) {
+    throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
+  }
+  if (isRollback) return { kind: 'rolledBack' };
+  return { kind: target.delivered?.fingerprint === fingerprint ? 'restored' : 'renewed' };
+}
+
+/** Passes the write through RBAC and admission, and saves nothing. False if the Secret has changed since it was read. */
+export async function tryWrite(
+  { installation }: Services,
+  cluster: ClusterClient,
+  secret: Secret,
+  target: Target,
+  signal: AbortSignal,
+): Promise<boolean> {
+  // The blank line makes the trial a change of data, as the real write will be.
+  const pair = { ...secret.pair, chain: Buffer.concat([secret.pair.chain, Buffer.from('\n')]) };
+  return (
+    (await cluster.write(secret, { pair, annotations: annotationsFor(target, installation), dryRun: true }, signal)) !==
+    undefined
+  );
+}
+
+async function nextPair(attempt: Attempt, decision: Renew, lineageId: string): Promise<Chosen | Outcome | undefined> {
   const { services, lease, context, urgent, target } = attempt;
   const { key } = lease.row;
-  const annotations = annotationsFor(target, services.installation);
-  // The blank line makes the trial a change of data, as the real write will be.
-  const trial = { ...secret.pair, chain: Buffer.concat([secret.pair.chain, Buffer.from('\n')]) };
-  if (!(await cluster.write(secret, { pair: trial, annotations, dryRun: true }, lease.signal))) return undefined;
-
   const reach = (step: Step): Promise<void> => save(attempt, step);
   const stillStands = async (): Promise<boolean> => {
     const latest = await loadContext(services, target.cluster, key.group);
@@ -48,28 +102,19 @@ export async function deliver(
   if (typeof leaf === 'string') {
     throw new Failure('CertificateRejected', `The stored pair was not written, because ${leaf}.`);
   }
+  return { pair, leaf, issuer, obtainedAt };
+}
 
-  const { fingerprint } = leaf;
-  const replaces = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
-  const previous = replaces ?? nameOfJunk(secret.pair);
+async function previousPair(attempt: Attempt, { wanted }: Renew): Promise<Chosen | Outcome> {
+  const { services, lease, context, target } = attempt;
+  const recalled = await recall(services, { target, context, wanted }, lease.signal);
+  // Keeping the time of the pair that is undone keeps its lineage from offering that pair again.
+  if (typeof recalled !== 'string') return { ...recalled, obtainedAt: target.delivered?.obtainedAt ?? 0 };
   attempt.target = {
     ...target,
-    delivering: { fingerprint, issuer, obtainedAt, replaces },
-    previous: previous ?? target.previous,
+    rollback: target.rollback && { ...target.rollback, state: 'refused', message: recalled },
   };
-  await save(attempt, 'deliver');
-  if (previous) await storePair(services, lineageId, previous, secret.pair);
-  const written = await cluster.write(
-    secret,
-    { pair, copies: derivedCopies(secret.dataKeys, pair), annotations },
-    lease.signal,
-  );
-  if (!written) return undefined;
-  attempt.target = observe(attempt.target, sight(written, services.clock.now()));
-  if (attempt.target.delivering) {
-    throw new Failure('SecretWriteRefused', 'The cluster altered the pair as it was written.');
-  }
-  return { kind: target.delivered?.fingerprint === fingerprint ? 'restored' : 'renewed' };
+  return { kind: 'refused', message: recalled };
 }
 
 /** Bytes that are no usable pair are kept too: they may be somebody's only copy of a key. */

@@ -9,8 +9,10 @@ const LONGEST_HISTORY = 20;
 export async function remember({ store }: Services, target: Key<'target'>, entry: HistoryEntry): Promise<void> {
   await update(store, keys.history(target), (history) => {
     const entries = history?.entries ?? [];
-    if (entries.some(({ startedAt }) => startedAt === entry.startedAt)) return undefined;
-    return { entries: [entry, ...entries].slice(0, LONGEST_HISTORY) };
+    if (entries.some(({ startedAt, cause }) => startedAt === entry.startedAt && cause === entry.cause)) {
+      return undefined;
+    }
+    return { entries: [entry, ...entries].sort((a, b) => b.startedAt - a.startedAt).slice(0, LONGEST_HISTORY) };
   });
 }
 

@@ -2,11 +2,10 @@ import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { adviceOn, isInWindow } from '../policy/advice.ts';
 import type { Context, Renew } from '../policy/decide.ts';
-import { checkPair, lastIssuedAt, predecessorOf } from '../policy/issuance.ts';
-import { placeInLine } from '../policy/timing.ts';
+import { checkPair, predecessorOf } from '../policy/issuance.ts';
 import type { Services } from '../ports.ts';
 import type { Issuer, Key, Step, Target } from '../records.ts';
-import { type Application, type Budget, openBudget } from './budget.ts';
+import { applicationFor, type Budget, openBudget } from './budget.ts';
 import { authority } from './clients.ts';
 import { type Lease, LeaseLost } from './lease.ts';
 import { addAlias } from './membership.ts';
@@ -46,7 +45,10 @@ export async function issue(issuing: Issuing): Promise<PairBytes | undefined> {
     lineage.signal,
     async (signal, waited) => {
       if (waited && !(await need.stillStands())) return undefined;
-      const budget = await openBudget(services, applicationOf(issuing));
+      const budget = await openBudget(
+        services,
+        applicationFor({ ...need, wanted: need.decision.wanted, issuer, lineage: lineage.row }, services.clock.now()),
+      );
       const passage = await passOutage(services, issuer, { witness: !lineage.row.value.setback, urgent: need.urgent });
       const began = services.clock.now();
       try {
@@ -108,7 +110,7 @@ async function obtain(
     await lineage.save((value) => ({ ...value, order: undefined }));
     throw new Failure('CertificateRejected', `The CA's certificate was not written, because ${leaf}.`);
   }
-  await storePair(services, lineage.row.key.group, leaf.fingerprint, pair, issuer.accountUrl);
+  await storePair(services, lineage.row.key.group, leaf.fingerprint, pair, { leaf, accountUrl: issuer.accountUrl });
   if (wanted.share === undefined) await addAlias(services, need.lineageId, leaf, wanted, now);
   await lineage.save((value) => ({
     ...value,
@@ -119,22 +121,4 @@ async function obtain(
     timers: { ...value.timers, spread: now },
   }));
   return pair;
-}
-
-function applicationOf({ services, need, lineage, issuer }: Issuing): Application {
-  const { key, target, decision } = need;
-  const { names, maxNewPerWeek: count } = decision.wanted;
-  const { current, setback, finalizedAt } = lineage.row.value;
-  // A lineage is for one set of names, so they are new to it until it has a certificate.
-  const isNew = !current;
-  return {
-    id: lineage.row.key.group,
-    // One that keeps failing would head the line for ever, its deadline being long past.
-    deadline: (setback?.attempts ?? 0) >= 3 ? Number.MAX_SAFE_INTEGER : placeInLine(target, services.clock.now()),
-    issuer,
-    names,
-    finalizedAt,
-    issuedAt: lastIssuedAt(lineage.row.value, target, issuer, names),
-    allowance: count !== undefined && isNew ? { tenant: `${key.group}/${target.namespace}`, count } : undefined,
-  };
 }

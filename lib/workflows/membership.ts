@@ -1,10 +1,13 @@
 // How targets come to share a lineage, hear of its new certificates, and leave it.
 import pMap from 'p-map';
+import type { Involvement } from '../assurance-records.ts';
 import type { Lineage } from '../issuance-records.ts';
 import { keys } from '../keys.ts';
 import type { Leaf } from '../pki/contents.ts';
+import { involve, involvementOf } from '../policy/revocation.ts';
 import {
   aliasOf,
+  lineageAfter,
   lineageFor,
   needsLineage,
   PROOF_OUTLASTS_EXPIRY,
@@ -22,7 +25,7 @@ import { listAll, update } from './rows.ts';
 const GRACE = 7 * DAY;
 
 /** What joining changes in a target. The caller stores it. */
-export type Membership = Pick<Target, 'lineage' | 'offered'>;
+export type Membership = Pick<Target, 'lineage' | 'offered' | 'revocation'>;
 
 /** Undefined if the target is already where it belongs. Safe to repeat. */
 export async function join(
@@ -34,20 +37,31 @@ export async function join(
   if (!needsLineage(target, wanted)) return undefined;
   const { store, clock } = services;
   const joinedWith = provenPair(target, wanted);
-  const alias = joinedWith ? (await store.get(keys.alias(aliasOf(joinedWith, wanted))))?.value : undefined;
+  const revocation = involvementOf(target) ?? (await lateInvolvement(services, target));
+  const alias =
+    joinedWith && !revocation ? (await store.get(keys.alias(aliasOf(joinedWith, wanted))))?.value : undefined;
   let id = alias?.lineage ?? lineageFor(key, wanted, joinedWith);
   const expiry = target.seen?.leaf?.notAfter ?? 0;
   const hasLapsed = (since = Infinity): boolean => clock.now() > since + PROOF_OUTLASTS_EXPIRY;
   if (joinedWith && hasLapsed(expiry) && hasLapsed((await store.get(keys.lineage(id)))?.value.foundedAt)) {
     id = lineageFor(key, wanted, undefined);
   }
+  if (revocation) id = lineageAfter(revocation, key, wanted);
   await update(store, keys.member(id, key), () => ({ target: key, at: clock.now() }));
   if (target.lineage && target.lineage.id !== id) await leave(services, key, target.lineage.id, GRACE);
 
+  const lineage = { id, terms: termsOf(wanted), names: wanted.names, keyKind: wanted.keyKind, joinedWith };
+  if (revocation) return { lineage, revocation };
   // Read after joining. A certificate issued since is spread to us, and one issued before is found here.
   const current = joinedWith ? (await store.get(keys.lineage(id)))?.value.current : undefined;
-  const lineage = { id, terms: termsOf(wanted), names: wanted.names, keyKind: wanted.keyKind, joinedWith };
   return current && current.obtainedAt > (alias?.at ?? 0) ? { lineage, offered: offerOf(id, current) } : { lineage };
+}
+
+/** For a Secret that turns up with a certificate after its revocation was asked for. */
+async function lateInvolvement({ store, clock }: Services, target: Target): Promise<Involvement | undefined> {
+  const fingerprint = target.seen?.leaf?.fingerprint;
+  const row = fingerprint === undefined ? undefined : await store.get(keys.revocation(fingerprint));
+  return row && involve(row.value, target, 'holder', undefined, clock.now());
 }
 
 /** Lets whoever is given a copy of a new pair find the lineage that issued it. */

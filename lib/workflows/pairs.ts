@@ -1,4 +1,4 @@
-import type { SealedKey } from '../issuance-records.ts';
+import type { Pair, SealedKey } from '../issuance-records.ts';
 import { keys } from '../keys.ts';
 import type { PairBytes } from '../pki/contents.ts';
 import { keyId } from '../pki/private-keys.ts';
@@ -20,10 +20,10 @@ export async function storePair(
   lineageId: string,
   name: string,
   pair: PairBytes,
-  accountUrl?: string,
+  about: Omit<Pair, 'contents'> = {},
 ): Promise<void> {
   const contents = await sealKey(services, pair.key, `${pair.chain.toString('base64')}.${pair.key.toString('base64')}`);
-  await services.store.put(keys.pair(lineageId, name), { contents, accountUrl }, undefined);
+  await services.store.put(keys.pair(lineageId, name), { contents, ...about }, undefined);
 }
 
 export async function loadPair(services: Services, lineageId: string, name: string): Promise<PairBytes | undefined> {
@@ -31,4 +31,9 @@ export async function loadPair(services: Services, lineageId: string, name: stri
   if (!row) return undefined;
   const [chain = '', key = ''] = (await openKey(services, row.value.contents)).split('.');
   return { chain: Buffer.from(chain, 'base64'), key: Buffer.from(key, 'base64') };
+}
+
+/** Counts from the request, and not from when the CA is told. */
+export async function isRevoked({ store }: Services, fingerprint: string): Promise<boolean> {
+  return (await store.get(keys.revocation(fingerprint))) !== undefined;
 }

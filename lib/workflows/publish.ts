@@ -5,7 +5,10 @@ import type { Row, Services } from '../ports.ts';
 import { update } from './rows.ts';
 
 /** Sends these records' outboxes, and gives the records as they end up. What the bus does not take stays for later. */
-export async function publish<K extends 'target' | 'scan'>(services: Services, rows: Row<K>[]): Promise<Row<K>[]> {
+export async function publish<K extends 'target' | 'scan' | 'revocation'>(
+  services: Services,
+  rows: Row<K>[],
+): Promise<Row<K>[]> {
   const { store, bus, clock, log } = services;
   const events = rows.flatMap(({ value }) => value.outbox ?? []);
   if (events.length === 0) return rows;

@@ -1,6 +1,7 @@
 import { Failure } from '../failure.ts';
+import type { Leave } from '../policy/wanting.ts';
 import type { Row } from '../ports.ts';
-import type { FailureCode } from '../reasons.ts';
+import { type FailureCode, LEAVE_FIXES } from '../reasons.ts';
 
 export type RefusalCode =
   | 'MalformedJson'
@@ -11,6 +12,8 @@ export type RefusalCode =
   | 'IssuerInUse'
   | 'ClusterAlreadyRegistered'
   | 'NotManaged'
+  | 'RollbackRefused'
+  | 'RevocationRefused'
   | 'Conflict'
   | 'PreconditionFailed'
   | 'RequestTooLarge'
@@ -51,6 +54,10 @@ export function blame(field: string): (error: unknown) => never {
 
 export function notFound(what: string): Refusal {
   return new Refusal('NotFound', `There is no ${what}.`);
+}
+
+export function notManaged({ reason, message }: Leave): Refusal {
+  return new Refusal('NotManaged', message, { reason, fix: LEAVE_FIXES[reason] });
 }
 
 /** Who is asking, and on what condition. */

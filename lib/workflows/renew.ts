@@ -1,13 +1,14 @@
 import { Failure } from '../failure.ts';
 import { type Context, decide, type Renew } from '../policy/decide.ts';
 import { beginAttempt, plan } from '../policy/plan.ts';
+import { heldUntil } from '../policy/rollback.ts';
 import { missingSecret, observe, sight } from '../policy/sighting.ts';
 import { hasCome, isLeased } from '../policy/waking.ts';
 import { isAskedFor } from '../policy/wanting.ts';
 import type { ClusterClient, Row, Services } from '../ports.ts';
 import type { Target } from '../records.ts';
 import { MINUTE } from '../time.ts';
-import { type Attempt, failed, finish, lostEntry, type Outcome } from './attempt.ts';
+import { type Attempt, failed, finish, isWrite, lostEntry, type Outcome } from './attempt.ts';
 import { clusterClient } from './clients.ts';
 import { consult } from './consult.ts';
 import { loadContext } from './context.ts';
@@ -17,8 +18,10 @@ import { remember } from './history.ts';
 import { withLease } from './lease.ts';
 import { abandon, join } from './membership.ts';
 import { publish } from './publish.ts';
+import { rehearseUnasked } from './rehearsal.ts';
 import { update } from './rows.ts';
-import { lookAround } from './surroundings.ts';
+import { lookBeside } from './surroundings.ts';
+import { verifyServed } from './verify.ts';
 
 /** How many times an attempt reads and decides again after finding that the Secret has changed under it. */
 const MOST_ROUNDS = 5;
@@ -41,15 +44,20 @@ export async function attendTarget(services: Services, found: Row<'target'>, sig
     row = await enlist(services, row, context);
   }
   const ran = row && (await attemptRenewal(services, row, context, signal));
-  const wrote = ran === 'renewed' || ran === 'restored';
+  const wrote = isWrite(ran);
   if (wrote || ran === 'failed') await recountSoon(services, key.group);
   if (wrote || ran === 'gone') return;
 
   // A scan passes over a target that is leased or queued, so a change of settings meanwhile is ours to apply.
   const latest = (await loadContext(services, value.cluster, key.group)) ?? context;
-  await update(store, key, (stored) => {
+  const settled = await update(store, key, (stored) => {
     return stored && { ...plan(stored, latest, clock.now()), queuedUntil: ran ? stored.queuedUntil : undefined };
   });
+  // These come last and hold neither its claim nor its lease, so a renewal that falls due meanwhile starts at once.
+  if (!settled || isLeased(settled.value, clock.now())) return;
+  const { verify, check } = settled.value.timers;
+  if (hasCome(verify, clock.now())) await verifyServed(services, settled, latest, signal);
+  else if (hasCome(check, clock.now())) await rehearseUnasked(services, settled, latest, signal);
 }
 
 function attemptRenewal(
@@ -91,7 +99,8 @@ async function run(attempt: Attempt): Promise<Outcome> {
     if (before.action !== 'renew') {
       // An earlier write may have landed though its worker never heard so.
       const [now, then] = [attempt.target, lease.row.value].map(({ delivered }) => delivered?.fingerprint);
-      return { kind: now === then ? 'needless' : 'renewed' };
+      if (now === then) return { kind: 'needless' };
+      return { kind: heldUntil(attempt.target) ? 'rolledBack' : 'renewed' };
     }
     attempt.joined = (await join(services, lease.row.key, attempt.target, before.wanted)) ?? attempt.joined;
     attempt.target = { ...attempt.target, ...attempt.joined };
@@ -110,16 +119,9 @@ async function run(attempt: Attempt): Promise<Outcome> {
 /** Creating a Secret, or taking one from cert-manager, must not rest on what a scan saw some time ago. */
 async function confirmSurroundings(attempt: Attempt, cluster: ClusterClient): Promise<void> {
   const { services, lease, context, target } = attempt;
-  const { seen, uses, namespace } = target;
+  const { seen, uses } = target;
   if (!seen?.owner?.mayBeGone && !(seen?.defect === 'Missing' && uses)) return;
-  const namespaces = [...new Set([namespace, ...(uses ?? []).map((use) => use.namespace)])];
-  const certManagerInstalled = context.certManagerInstalled || (await cluster.hasCertManager(lease.signal));
-  attempt.surroundings = await lookAround(
-    cluster,
-    services.clock,
-    { namespaces, partial: true, certManagerInstalled },
-    lease.signal,
-  );
+  attempt.surroundings = await lookBeside(cluster, services.clock, target, context, lease.signal);
   attempt.target = attempt.surroundings.apply(target);
 }
 

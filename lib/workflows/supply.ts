@@ -16,7 +16,7 @@ import { issue, type Need } from './issue.ts';
 import { type Lease, LeaseLost, withLease } from './lease.ts';
 import { Deferred } from './limits.ts';
 import { spread } from './membership.ts';
-import { loadPair } from './pairs.ts';
+import { isRevoked, loadPair } from './pairs.ts';
 import { pacer } from './poll.ts';
 import { handBackProofs, withdraw } from './proofs.ts';
 
@@ -86,7 +86,8 @@ async function withoutOrdering(
   const { lineageId, target, decision, context, urgent } = need;
   const now = services.clock.now();
   const stored = lineage && storedAnswer(lineage, target, decision, now);
-  const pair = stored && (await loadPair(services, lineageId, stored.leaf.fingerprint));
+  const isGood = stored && !(await isRevoked(services, stored.leaf.fingerprint));
+  const pair = isGood && (await loadPair(services, lineageId, stored.leaf.fingerprint));
   if (pair) return { kind: 'ready', pair, issuer: stored.issuer, obtainedAt: stored.obtainedAt };
 
   const revisions = revisionsOf(context, decision.wanted);
@@ -94,7 +95,7 @@ async function withoutOrdering(
   if (setback && retryTime(setback, revisions, urgent) > now) {
     return { kind: 'failed', setback: { ...setback, revisions } };
   }
-  const nextAttemptAt = decision.cause === 'Requested' ? 0 : reissueTime(target, now);
+  const nextAttemptAt = ['Requested', 'Revoked'].includes(decision.cause) ? 0 : reissueTime(target, now);
   if (nextAttemptAt <= now) return undefined;
   const attempts = earlyReissuesWith(target, now).length - 1;
   const message = `The certificate has been reissued early ${attempts} times in a day, so the next one waits.`;

@@ -86,6 +86,19 @@ export async function lookAround(
   };
 }
 
+/** For one Secret: its own namespace, and those from which it is known to be used. */
+export async function lookBeside(
+  client: ClusterClient,
+  clock: Clock,
+  { namespace, uses = [] }: Pick<Target, 'namespace' | 'uses'>,
+  known: Pick<Outlook, 'certManagerInstalled'>,
+  signal: AbortSignal,
+): Promise<Surroundings> {
+  const namespaces = [...new Set([namespace, ...uses.map((use) => use.namespace)])];
+  const certManagerInstalled = known.certManagerInstalled || (await client.hasCertManager(signal));
+  return lookAround(client, clock, { namespaces, partial: true, certManagerInstalled }, signal);
+}
+
 /** Those that opt in or out come first, so that they are the last to be cut. */
 function bounded(uses: Use[]): Use[] | undefined {
   const order = ({ annotations: { renew, tlsAcme }, kind, namespace, name }: Use): string =>

@@ -35,6 +35,13 @@ function noticeOf({ target: { secret, seen, delivered } }: Attempt, outcome: Out
   if (outcome.kind === 'restored') {
     return { type: 'Warning', reason: 'Restored', message: `Secret ${secret} was given back ${pair}.` };
   }
+  if (outcome.kind === 'rolledBack') {
+    return {
+      type: 'Normal',
+      reason: 'RolledBack',
+      message: `Secret ${secret} was rolled back to serial ${seen?.leaf?.serial}.`,
+    };
+  }
   if (outcome.kind !== 'failed') return undefined;
   const { reason, message, nextAttemptAt } = outcome.setback;
   if (['ClusterUnreachable', 'ClusterUntrusted', 'ClusterCredentialRefused', 'Interrupted'].includes(reason)) {

@@ -25,7 +25,13 @@ export async function tidyLineage(services: Services, row: Row<'lineage'>, signa
     const { targets, joining } = await membersOf(services, row.key.group);
     const discarding = hasCome(timers.discard, clock.now());
     const deserted = discarding && targets.length === 0;
-    const kept = deserted && !joining ? [] : [current?.leaf.fingerprint, ...targets.map(({ previous }) => previous)];
+    const kept =
+      deserted && !joining
+        ? []
+        : [
+            current?.leaf.fingerprint,
+            ...targets.flatMap(({ previous, rollback }) => [previous, rollback?.state === 'pending' && rollback.to]),
+          ];
     for (const pair of pairs.filter(({ key }) => !kept.includes(key.name))) await store.delete(pair);
 
     // A renewal's own clean-up is brief, so a slow provider gets its time here.

@@ -4,7 +4,9 @@ import type { Row, Services } from '../ports.ts';
 import type { Key, WorkKind } from '../records.ts';
 import { LeaseLost } from './lease.ts';
 import { publish } from './publish.ts';
+import { attendRehearsal } from './rehearsal.ts';
 import { attendTarget } from './renew.ts';
+import { attendRevocation } from './revocation.ts';
 import { scanCluster } from './scan.ts';
 import { tidyLineage } from './tidy.ts';
 
@@ -25,7 +27,8 @@ export async function workOn(
     try {
       const found = await store.get(key);
       if (!found || isLeased(found.value, clock.now())) return;
-      const [row = found] = 'outbox' in found.value ? await publish(services, [found as Row<'scan' | 'target'>]) : [];
+      const [row = found] =
+        'outbox' in found.value ? await publish(services, [found as Row<'scan' | 'target' | 'revocation'>]) : [];
       if (!alone && 'attempt' in row.value && row.value.attempt) suspects.push(key);
       else await run(services, row, signal);
     } catch (error) {
@@ -53,6 +56,10 @@ function run(services: Services, row: Row<WorkKind>, signal: AbortSignal): Promi
     case 'limit':
     case 'alias':
       return expire(services, row as Row<'limit' | 'alias'>);
+    case 'rehearsal':
+      return attendRehearsal(services, row as Row<'rehearsal'>, signal);
+    case 'revocation':
+      return attendRevocation(services, row as Row<'revocation'>, signal);
     case 'lineage':
       return tidyLineage(services, row as Row<'lineage'>, signal);
   }

@@ -180,6 +180,7 @@ describeWithServers('the packaged functions, each held to its role', () => {
       `POST ${path}/pause`,
       `POST ${path}/resume`,
       `POST ${path}/scan`,
+      `POST ${path}/certificates/${tenant.namespace}/web/check`,
       `POST ${path}/certificates/${tenant.namespace}/web/renew`,
     ]) {
       const [method, target] = request.split(' ');

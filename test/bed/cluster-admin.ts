@@ -74,7 +74,7 @@ export function administer(access: ClusterAccess, program: Program): ClusterAdmi
       await kubectl('apply', '-f', join(RBAC, 'account.yaml'));
       if (!namespaces) await kubectl('apply', '-f', join(RBAC, 'all-namespaces.yaml'));
       for (const name of namespaces ?? []) await kubectl('apply', '-n', name, '-f', join(RBAC, 'one-namespace.yaml'));
-      const token = (await kubectl('create', 'token', 'certfleet', '-n', 'certfleet', '--duration=24h')).trim();
+      const token = (await kubectl('create', 'token', 'certfleet', '-n', 'certfleet', '--duration=8760h')).trim();
       const options = { ca: caBundle, headers: { authorization: `Bearer ${token}` } };
       for (const path of namespaces?.map(secrets) ?? ['/api/v1/secrets']) {
         const listed = async (): Promise<boolean> => (await call(access.server + path, options)).status === 200;

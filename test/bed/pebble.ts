@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { makeServerIdentity } from './certificates.ts';
@@ -27,6 +28,7 @@ export interface Pebble {
   alternateRoot(number: number): Promise<string>;
   /** Makes it give this answer when asked about the certificate. */
   setRenewalInfo(chain: string, answer: object): Promise<void>;
+  statusOf(chain: string): Promise<{ Status: 'Valid' | 'Revoked'; Reason?: number }>;
   proxy: Proxy;
   /** How many orders that hold this name it has accepted. */
   orders(name: string): number;
@@ -95,6 +97,12 @@ export async function startPebble(
       const body = JSON.stringify({ Certificate: chain, ARIResponse: JSON.stringify(answer) });
       const reply = await call(`https://${management}/set-renewal-info/`, { ...trust, method: 'POST' }, body);
       if (reply.status !== 200) throw new Error(`Pebble refused the renewal information: ${reply.body.toString()}`);
+    },
+    async statusOf(chain) {
+      const { serialNumber } = new X509Certificate(chain);
+      return JSON.parse(
+        (await call(`https://${management}/cert-status-by-serial/${serialNumber}`, trust)).body.toString(),
+      );
     },
     proxy,
     orders: (name) =>

@@ -9,6 +9,8 @@ tests:
       - { series: 'certfleet_cluster_silenced{cluster="prod"}', values: 0+0x20 }
       - { series: 'certfleet_alarms{cluster="prod",alarm="overdue"}', values: 2+0x20 }
       - { series: 'certfleet_alarms{cluster="prod",alarm="nearExpiry"}', values: 1+0x20 }
+      - { series: 'certfleet_alarms{cluster="prod",alarm="atRisk"}', values: 1+0x20 }
+      - { series: 'certfleet_alarms{cluster="prod",alarm="notServed"}', values: 1+0x20 }
       - { series: certfleet_failing_channels, values: 1+0x20 }
     promql_expr_test:
       - { eval_time: 4m, expr: 'ALERTS{alertstate="firing"}', exp_samples: [] }
@@ -20,6 +22,8 @@ tests:
           - { labels: '{alertname="CertfleetClusterStale"}', value: 1 }
           - { labels: '{alertname="CertfleetRenewalsOverdue"}', value: 1 }
           - { labels: '{alertname="CertfleetCertificatesNearExpiry"}', value: 1 }
+          - { labels: '{alertname="CertfleetRenewalsAtRisk"}', value: 1 }
+          - { labels: '{alertname="CertfleetCertificatesNotServed"}', value: 1 }
           - { labels: '{alertname="CertfleetChannelFailing"}', value: 1 }
     alert_rule_test:
       - eval_time: 16m

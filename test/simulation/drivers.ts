@@ -143,6 +143,8 @@ function authorityClient(
   const profile = (settings.profile ?? 'classic') as Profile;
   return {
     register: (signal) => remote(signal, () => account),
+    checkAccount: (signal) => remote(signal, () => undefined),
+    revoke: notSimulated,
     caaIdentities: async () => [],
     createOrder: (names, signal, replaces) => remote(signal, () => ca.createOrder(account, profile, names, replaces)),
     renewalInfo: (id, signal) => remote(signal, () => ca.renewalInfo(id)),

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { decide } from '../../lib/policy/decide.ts';
-import { beginAttempt, plan, requestRenewal, setbackOf } from '../../lib/policy/plan.ts';
+import { beginAttempt, plan, withRequest, setbackOf } from '../../lib/policy/plan.ts';
 import { isStale, statusOf } from '../../lib/policy/status.ts';
 import { inTurn } from '../../lib/policy/waking.ts';
 import { HOUR, MINUTE } from '../../lib/time.ts';
@@ -43,14 +43,14 @@ describe('plan', () => {
       [NOW + MINUTE, NOW + MINUTE],
     ]) {
       const failing = aTarget({}, { setback: { ...setback, notBefore } });
-      expect(Math.max(NOW, timer(requestRenewal(failing, 'me', NOW, NOW)))).toBe(latest);
+      expect(Math.max(NOW, timer(withRequest(failing, 'me', NOW, NOW)))).toBe(latest);
       expect(Math.max(NOW, timer(failing, aContext({ revision: 2 })))).toBe(latest);
     }
   });
 
   it('counts an attempt that never reports back, with its step, and spends the request on it (P2)', () => {
     const begun = beginAttempt(
-      requestRenewal(aTarget({}, { setback }), 'me', NOW, NOW),
+      withRequest(aTarget({}, { setback }), 'me', NOW, NOW),
       decide(aTarget(), aContext(), NOW),
       aContext(),
       NOW,
@@ -66,8 +66,8 @@ describe('plan', () => {
 
   it('folds a request into a renewal that finished while the request was on its way', () => {
     const renewed = aTarget({}, { delivered: { fingerprint: 'f1', at: NOW } });
-    expect(requestRenewal(renewed, 'me', NOW - 1, NOW).request).toBeUndefined();
-    expect(requestRenewal(renewed, 'me', NOW + 1, NOW + 1).request).toBeDefined();
+    expect(withRequest(renewed, 'me', NOW - 1, NOW).request).toBeUndefined();
+    expect(withRequest(renewed, 'me', NOW + 1, NOW + 1).request).toBeDefined();
   });
 });
 

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { REFUSAL_STATUSES, ROUTES } from '../../lib/api/app.ts';
 import { EVENT_TYPES } from '../../lib/events.ts';
-import { FAILURE_FIXES, LEAVE_FIXES } from '../../lib/reasons.ts';
+import { FIXES } from '../../lib/reasons.ts';
 import { TABLE_SHAPE } from '../../lib/store/table.ts';
 import { importFaults } from '../../scripts/import-rules.ts';
 
@@ -26,9 +26,7 @@ describe('the import check', () => {
 describe('the docs', () => {
   it('say what to do about every reason', () => {
     const page = read('docs/reasons.md');
-    expect(
-      Object.keys({ ...FAILURE_FIXES, ...LEAVE_FIXES }).filter((code) => !page.includes(`| \`${code}\` |`)),
-    ).toEqual([]);
+    expect(Object.keys(FIXES).filter((code) => !page.includes(`| \`${code}\` |`))).toEqual([]);
   });
 
   it('describe every event', () => {

@@ -125,6 +125,7 @@ describeWithServers('proving names in DNS', () => {
     const record = `_acme-challenge.web.${rig.tenant.domain}`;
     let caughtUp = false;
     const calls = addSecondary(rig, (name) => (caughtUp ? issuance.knot.txt(name) : []));
+    await withZones(rig, [rig.tenant.domain]);
     expect(await renew(rig, 'web')).toMatchObject({ status: 'due', reason: 'DnsNotPropagated', attempts: 0 });
     await rig.after(10 * MINUTE);
     expect([(await issuance.knot.txt(record)).length, calls.filter((call) => call === 'dns.addTxt').length]).toEqual([

@@ -1,0 +1,119 @@
+import type { Revocation } from '../assurance-records.ts';
+import { keys } from '../keys.ts';
+import { adviceOn } from '../policy/advice.ts';
+import { involvementOf } from '../policy/revocation.ts';
+import type { Row, Services } from '../ports.ts';
+import type { SecretName } from '../records.ts';
+import { dispatch } from './dispatch.ts';
+import { getCertificate, type Judged } from './listing.ts';
+import { type Caller, notFound, notManaged, Refusal } from './refusal.ts';
+import { update } from './rows.ts';
+
+export interface RevocationRequest extends Pick<Revocation, 'reason' | 'force' | 'exclude'> {
+  /** The certificate that is meant. Without it, a request that is repeated too late would revoke the replacement. */
+  fingerprint?: string;
+}
+
+/** Keeps the record small. Secrets beyond these are replaced as other holders. */
+const MOST_LINEAGES = 500;
+
+export async function requireRevocation({ store }: Services, fingerprint: string): Promise<Revocation> {
+  const row = await store.get(keys.revocation(fingerprint));
+  if (!row) throw notFound(`revocation of certificate ${fingerprint}`);
+  return row.value;
+}
+
+/** Requests for one certificate fold together. A later one can add its Secret's lineage, `force` or keyCompromise. */
+export async function requestRevocation(
+  services: Services,
+  clusterName: string,
+  name: SecretName,
+  request: RevocationRequest,
+  caller: Caller,
+): Promise<Revocation> {
+  const { store, clock, log } = services;
+  const at = clock.now();
+  const judged = await getCertificate(services, clusterName, name);
+  const { target, context } = judged;
+  const fingerprint = await meantBy(services, judged, request);
+  const isHeld = fingerprint === target.seen?.leaf?.fingerprint && !target.seen.defect;
+  const lineage = target.lineage?.id;
+  const named = { target: keys.target(context.cluster.id, name), lineage, at };
+
+  const row = (await update(store, keys.revocation(fingerprint), (stored) => {
+    const known = stored ?? begin(judged, request, isHeld, at, caller);
+    if (request.exclude.some((selector) => !known.exclude.includes(selector))) {
+      throw new Refusal(
+        'RevocationRefused',
+        'It is being revoked already, and the new key may be out, so nothing more can be excluded.',
+      );
+    }
+    if (known.revokedAt) return undefined;
+    const isNew =
+      isHeld &&
+      target.revocation?.role !== 'member' &&
+      !known.lineages.includes(lineage ?? '') &&
+      known.lineages.length < MOST_LINEAGES;
+    const added = isNew || !stored;
+    return {
+      ...known,
+      force: known.force || request.force,
+      reason: request.reason === 'keyCompromise' ? request.reason : known.reason,
+      pending: added ? [...known.pending, named] : known.pending,
+      lineages: added && lineage ? [...known.lineages, lineage] : known.lineages,
+      timers: { ...known.timers, revoke: at },
+    };
+  })) as Row<'revocation'>;
+  log.info('A revocation was requested', {
+    cluster: clusterName,
+    ...name,
+    serial: row.value.leaf.serial,
+    reason: request.reason,
+    caller: caller.name,
+  });
+  await dispatch(services, 'renewal', [row]);
+  return row.value;
+}
+
+/** While a revocation is under way, a request for the Secret means that one, and not the certificate that replaced it. */
+async function meantBy({ store }: Services, { target }: Judged, request: RevocationRequest): Promise<string> {
+  if (request.fingerprint) return request.fingerprint;
+  const part = target.revocation;
+  const earlier = part && (await store.get(keys.revocation(part.fingerprint)));
+  const isUnderWay = earlier && (earlier.value.timers.revoke !== undefined || involvementOf(target)?.role === 'member');
+  const fingerprint = isUnderWay ? part.fingerprint : target.seen?.leaf?.fingerprint;
+  if (!fingerprint) throw new Refusal('RevocationRefused', 'The Secret holds no certificate.');
+  return fingerprint;
+}
+
+function begin(
+  { target, decision }: Judged,
+  { reason, force, exclude }: RevocationRequest,
+  isHeld: boolean,
+  at: number,
+  caller: Caller,
+): Revocation {
+  const { cluster, namespace, secret, seen, delivered } = target;
+  if (decision.action === 'leave') throw notManaged(decision);
+  if (!isHeld || !seen?.leaf) {
+    throw new Refusal('RevocationRefused', 'The Secret does not hold that certificate and its key.');
+  }
+  const { leaf } = seen;
+  const source = delivered?.fingerprint === leaf.fingerprint ? delivered.issuer : adviceOn(target)?.issuer;
+  const issuers = [...new Set([source ?? [], decision.wanted.issuers].flat())];
+  const subject = { cluster, namespace, secret };
+  return {
+    leaf,
+    subject,
+    reason,
+    force,
+    exclude,
+    at,
+    by: caller.name,
+    issuers,
+    pending: [],
+    lineages: [],
+    attempts: 0,
+    timers: {},
+  };
+}
