@@ -13,6 +13,8 @@ describeWithServers('events and metrics', () => {
 
   it('marks each change of state once, however many attempts it takes (P4)', async () => {
     const rig = await newRig(issuance);
+    const token = await rig.tenant.admin.kubectl('create', 'token', 'certfleet', '-n', 'certfleet', '--duration=24h');
+    await rig.register({ connection: { ...rig.tenant.connection, server: rig.proxy.url, token } });
     await rig.tenant.plant('web', DUE);
     issuance.pebble.proxy.intercept(outage);
     for (let hours = 0; hours < 3; hours++) await rig.after(HOUR);
@@ -57,6 +59,7 @@ describeWithServers('events and metrics', () => {
     await monitor();
     expect(rig.metrics).toEqual({
       StaleClusters: 0,
+      FailingChannels: 0,
       OverdueRenewals: 2,
       CertificatesNearExpiry: 1,
       FailingCertificates: 0,

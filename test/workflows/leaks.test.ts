@@ -40,6 +40,8 @@ describeWithServers('keys and credentials', () => {
     const issuer = { ...issuance.issuer(), eab, accountKey };
     const rig = await newRig({ ...issuance, issuer: () => issuer });
     const secrets = [accountKey, eab.hmacKey, issuance.knot.solver().keySecret, rig.tenant.connection.token];
+    const channel = { type: 'webhook', url: 'http://127.0.0.1:1', secret: randomBytes(32).toString('base64') };
+    secrets.push(channel.secret);
     const outlets = { log: rig.lines, events: rig.events, replies: [], messages: [], table: [], bindings: [] };
     const watched = {
       rig,
@@ -50,12 +52,19 @@ describeWithServers('keys and credentials', () => {
         outlets.replies.push(reply);
         return reply;
       },
-      /** Reads all that the API shows, of the fleet and of these Secrets. */
+      /** Rehearses, rolls back and revokes the first, and then reads all that the API shows, of the fleet and of these Secrets. */
       async browse(...names: string[]) {
+        const first = rig.path(names[0]);
+        await watched.api('POST', `${first}/check`);
+        await watched.api('POST', `${first}/rollback`);
+        await watched.api('PUT', '/v1/channels/prod', channel);
+        const { fingerprint } = (await watched.api('POST', `${first}/revoke`, { reason: 'keyCompromise' })).body;
+        await rig.drain();
+        await rig.after(HOUR);
         for (const { path } of ROUTES.filter(({ method }) => method === 'GET')) {
           for (const secret of path.includes('{secret}') ? names : ['']) {
             const name = path.includes('issuers') ? 'pebble' : 'prod';
-            const values = { name, cluster: 'prod', namespace: rig.tenant.namespace, secret };
+            const values = { name, cluster: 'prod', namespace: rig.tenant.namespace, secret, fingerprint };
             const reply = await watched.api(
               'GET',
               path.replaceAll(/{(\w+)}/g, (_, field) => values[field]),
