@@ -1,19 +1,62 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../lib/failure.ts';
 import { urlFault } from '../lib/fields.ts';
 import { parseJson } from '../lib/http.ts';
 import { SECOND } from '../lib/time.ts';
+import { CommandError } from './exit-codes.ts';
+
+interface ProblemBody {
+  code: string;
+  detail?: string;
+  fix?: string;
+  errors?: { field: string; message: string }[];
+}
 
 /** The API has answered, and said no. */
-export class Problem extends Error {
+export class Problem extends CommandError {
   readonly status: number;
   readonly code: string;
+  readonly body: ProblemBody;
 
-  constructor(status: number, code: string, message: string) {
-    super(message);
+  constructor(status: number, body: ProblemBody) {
+    const kind = status === 400 ? 'usage' : status === 401 || status === 500 ? 'unanswered' : 'trouble';
+    super(kind, [body.detail, body.fix && `Fix: ${body.fix}`].filter(Boolean).join('\n'));
     this.status = status;
-    this.code = code;
+    this.code = body.code;
+    this.body = body;
   }
 }
+
+/** Whether the error is about this request alone, so that others are still worth sending. */
+export function isAboutRequest(error: unknown): error is Problem {
+  return error instanceof Problem && error.status !== 401;
+}
+
+/** One request, with the token or a signature. It throws only when there is no reply. */
+export async function sendToApi(
+  method: string,
+  pathWithQuery: string,
+  bodyText?: string,
+  headers: Record<string, string> = {},
+): Promise<Response> {
+  // Anything else would become part of the host, and take the credential there.
+  if (!pathWithQuery.startsWith('/')) throw new Error('The path of a request must start with a slash.');
+  const base = baseUrl();
+  const url = new URL(base + pathWithQuery);
+  // A signature covers a space as %20, and servers differ on whether a plus is one.
+  url.search = url.search.replaceAll('+', '%20');
+  const body = bodyText || undefined;
+  return fetch(url, {
+    method,
+    headers: { ...headers, ...(await authenticate(method, url, body)), 'content-type': 'application/json' },
+    body,
+    redirect: 'error',
+    signal: AbortSignal.timeout(35 * SECOND),
+  }).catch(unreachable);
+}
+
+/** API Gateway turns away a burst with 429 before certfleet sees it, so any request is safe to send again. */
+const THROTTLED_PAUSES = [250, SECOND, 4 * SECOND];
 
 /** With a `revision`, the request is refused if the resource has changed since. */
 export async function callApi<T>(
@@ -22,64 +65,69 @@ export async function callApi<T>(
   body?: unknown,
   revision?: number,
 ): Promise<{ status: number; body: T }> {
+  const send = (): Promise<Response> =>
+    sendToApi(method, path, JSON.stringify(body), revision === undefined ? {} : { 'if-match': `"${revision}"` });
+  let response = await send();
+  for (const pause of THROTTLED_PAUSES) {
+    if (response.status !== 429) break;
+    await Promise.all([response.body?.cancel(), sleep(pause)]);
+    response = await send();
+  }
+
+  const { status } = response;
+  const reply = parseJson(await response.text().catch(unreachable)) as Partial<ProblemBody> | undefined;
+  if (status === 204 || (response.ok && reply)) return { status, body: reply as T };
+  if (reply?.code) throw new Problem(status, { ...reply, code: reply.code });
+  const hint =
+    status === 403
+      ? '. Do your AWS credentials have a certfleet policy that allows this?'
+      : ', but not as certfleet would.';
+  throw new CommandError('unanswered', `${baseUrl()} answered ${status}${hint}`);
+}
+
+export async function readAll<T>(path: string, filters: Record<string, string | undefined> = {}): Promise<T[]> {
+  const items: T[] = [];
+  let cursor: string | undefined;
+  do {
+    const given = Object.entries({ ...filters, limit: '500', cursor }).filter(
+      (entry): entry is [string, string] => entry[1] !== undefined,
+    );
+    const query = new URLSearchParams(given).toString();
+    const { body } = await callApi<{ items: T[]; cursor?: string }>('GET', `${path}?${query}`);
+    items.push(...body.items);
+    cursor = body.cursor;
+  } while (cursor);
+  return items;
+}
+
+export function resourcePath(section: string, name: string): string {
+  if (/^\.*$/.test(name)) throw new CommandError('usage', `"${name}" is not a name.`);
+  return `/v1/${section}/${encodeURIComponent(name)}`;
+}
+
+function baseUrl(): string {
   const base = (process.env.CERTFLEET_URL || 'http://127.0.0.1:8080').replace(/\/+$/, '');
   const fault = urlFault(base);
-  if (fault) throw new Error(`CERTFLEET_URL: ${fault}`);
-  const url = new URL(base + path);
-  const text = JSON.stringify(body);
+  if (fault) throw new CommandError('unanswered', `CERTFLEET_URL: ${fault}`);
+  return base;
+}
 
-  const response = await fetch(url, {
-    method,
-    headers: {
-      ...(await authenticate(method, url, text)),
-      'content-type': 'application/json',
-      ...(revision !== undefined && { 'if-match': `"${revision}"` }),
-    },
-    body: text,
-    redirect: 'error',
-    signal: AbortSignal.timeout(35 * SECOND),
-  }).catch((error: Error) => {
-    throw new Error(`Could not reach ${base}: ${messageOf(error.cause ?? error)}. Is CERTFLEET_URL right?`);
-  });
-  const { status } = response;
-  const reply = parseJson(await response.text()) as { code?: string; detail?: string; fix?: string } | undefined;
-  if (status === 204 || (response.ok && reply)) return { status, body: reply as T };
-  if (status === 403 && !reply?.code) {
-    throw new Error(`${base} answered 403. Do your AWS credentials have a certfleet policy that allows this?`);
-  }
-  if (!reply?.code) throw new Error(`${base} answered ${status}, but not as certfleet would.`);
-  throw new Problem(status, reply.code, [reply.detail, reply.fix && `Fix: ${reply.fix}`].filter(Boolean).join('\n'));
+function unreachable(error: Error): never {
+  const why = messageOf(error.cause ?? error);
+  throw new CommandError('unanswered', `Could not reach ${baseUrl()}: ${why}. Is CERTFLEET_URL right?`);
 }
 
 async function authenticate(method: string, url: URL, body: string | undefined): Promise<Record<string, string>> {
   const { CERTFLEET_TOKEN, CERTFLEET_URL, AWS_REGION, AWS_DEFAULT_REGION } = process.env;
   const token = CERTFLEET_TOKEN?.trim();
-  if (token && !/^[ -~]+$/.test(token)) throw new Error('CERTFLEET_TOKEN must be printable ASCII.');
+  if (token && !/^[ -~]+$/.test(token)) {
+    throw new CommandError('unanswered', 'CERTFLEET_TOKEN must be printable ASCII.');
+  }
   if (token) return { authorization: `Bearer ${token}` };
   const region = /\.execute-api\.([\w-]+)\./.exec(url.hostname)?.[1] ?? AWS_REGION ?? AWS_DEFAULT_REGION;
   if (CERTFLEET_URL && region) return (await import('./aws-signing.ts')).signedHeaders(method, url, body, region);
-  throw new Error(
+  throw new CommandError(
+    'unanswered',
     'Set CERTFLEET_TOKEN, which `certfleet serve` keeps in its data folder. For AWS, set CERTFLEET_URL and AWS_REGION.',
   );
-}
-
-export function certificatePath(reference: string): string {
-  const parts = reference.split('/');
-  if (parts.length !== 3 || parts.some((part) => /^\.*$/.test(part))) {
-    throw new Error(`Name a certificate as CLUSTER/NAMESPACE/SECRET, not "${reference}".`);
-  }
-  const [cluster, namespace, secret] = parts.map(encodeURIComponent);
-  return `/v1/clusters/${cluster}/certificates/${namespace}/${secret}`;
-}
-
-export async function readAll<T>(path: string, filters: Record<string, string> = {}): Promise<T[]> {
-  const items: T[] = [];
-  let cursor: string | undefined;
-  do {
-    const query = new URLSearchParams({ ...filters, limit: '500', ...(cursor && { cursor }) });
-    const { body } = await callApi<{ items: T[]; cursor?: string }>('GET', `${path}?${query.toString()}`);
-    items.push(...body.items);
-    cursor = body.cursor;
-  } while (cursor);
-  return items;
 }

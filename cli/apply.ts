@@ -1,47 +1,123 @@
-import { callApi, Problem } from './api-client.ts';
-import { readManifest, type Resource } from './manifest.ts';
-import { type Output, print, printable } from './output.ts';
+import type { FleetView } from '../lib/api/fleet-views.ts';
+import { messageOf } from '../lib/failure.ts';
+import { callApi, isAboutRequest, type Problem, resourcePath } from './api-client.ts';
+import { issuersNamedBy, type Plan, planApply, type Put, type Removal } from './apply-plan.ts';
+import { confirmation, tell } from './dialogue.ts';
+import { type DryRun, dryRun } from './dry-run.ts';
+import { CLUSTERS, ISSUERS } from './kinds.ts';
+import { labelOf, readManifest } from './manifest.ts';
+import { counted, indent, type Output, print, printable } from './output.ts';
+import { type Change, describeChanges } from './settings-diff.ts';
+import { describeFaults } from './yaml-file.ts';
+
+export type ApplyOptions = Output & { file: string[]; dryRun?: boolean; prune?: boolean; yes?: boolean };
 
 interface Result {
   resource: string;
-  outcome: 'created' | 'configured' | 'unchanged' | 'refused';
+  outcome: 'created' | 'configured' | 'unchanged' | 'pruned' | 'refused';
+  changes?: Change[];
+  /** In a dry run, what the cluster's rules would do. */
+  preview?: Pick<DryRun, 'counts' | 'error'>;
+  note?: string;
   error?: string;
 }
 
 /** Carries on past a resource that is refused, and then fails. */
-export async function apply(options: Output & { file: string }): Promise<void> {
+export async function apply(options: ApplyOptions): Promise<void> {
+  const plan = await planApply(await readManifest(options.file, process.env), options.prune ?? false);
+  if (plan.removals.length > 0 && !options.dryRun) await confirmRemovals(plan.removals, options);
+
   const results: Result[] = [];
-  for (const resource of await readManifest(options.file)) {
-    const result = await put(resource);
+  const record = (result: Result): void => {
     results.push(result);
-    if (options.output === 'text' && !result.error) console.log(printable(`${result.resource} ${result.outcome}`));
+    if (options.output === 'text' && !result.error) console.log(describe(result, options));
+  };
+  const refusals = (): string[] =>
+    results.flatMap(({ resource, error }) => (error ? `${resource} was refused:\n${indent(error)}` : []));
+
+  let removed = 0;
+  try {
+    for (const put of plan.puts) record(await orRefusal(put, options.dryRun ? rehearse(put, plan) : store(put)));
+    // What was refused may have been meant to replace what is to go.
+    for (const removal of plan.removals) {
+      if (refusals().length > 0) break;
+      record(await orRefusal(removal, remove(removal, options)));
+      removed++;
+    }
+  } catch (error) {
+    throw new Error([...refusals(), messageOf(error)].join('\n'), { cause: error });
+  } finally {
+    if (options.output === 'json') print(options, { dryRun: options.dryRun ?? false, items: results }, () => '');
   }
-  if (options.output === 'json') print(options, { items: results }, () => '');
-  const refusals = results.flatMap(({ resource, error }) =>
-    error ? `${resource} was refused:\n${error.replace(/^/gm, '  ')}` : [],
+  const spared = plan.removals.slice(removed).map(labelOf);
+  const notes = spared.length > 0 ? [`Because of that, these are not pruned: ${spared.join(', ')}.`] : [];
+  if (refusals().length > 0) throw new Error([...refusals(), ...notes].join('\n'));
+}
+
+async function confirmRemovals(removals: Removal[], options: ApplyOptions): Promise<void> {
+  const { clusters } = (await callApi<FleetView>('GET', '/v1/status')).body;
+  const lines = removals.map((removal) => {
+    const cluster = clusters.find(({ name }) => removal.kind === CLUSTERS && name === removal.name);
+    const loss = cluster ? `: nobody will renew its ${counted(cluster.certificates.managed, 'certificate')}` : '';
+    return `  ${labelOf(removal)}${loss}`;
+  });
+  tell(options, `--prune removes these, with their credentials and keys:\n${lines.join('\n')}\n`);
+  if (!(await confirmation(options)('Apply and prune?'))) throw new Error('Nothing was changed.');
+}
+
+/** Sent even when nothing differs: the same credential again mends one that can no longer be unsealed. */
+async function store(put: Put): Promise<Result> {
+  const { kind, name, body, changes } = put;
+  const reply = await callApi<{ revision: number }>('PUT', resourcePath(kind.section, name), body);
+  const outcome = reply.status === 201 ? 'created' : reply.body.revision === put.revision ? 'unchanged' : 'configured';
+  return { resource: labelOf(put), outcome, changes };
+}
+
+async function rehearse(put: Put, { puts }: Plan): Promise<Result> {
+  const { kind, name, body, settings, revision, changes } = put;
+  const outcome = revision === undefined ? 'created' : changes.length > 0 ? 'configured' : 'unchanged';
+  const result: Result = { resource: labelOf(put), outcome, changes };
+  if (kind !== CLUSTERS || outcome === 'unchanged') return result;
+
+  // The API would judge the cluster by the issuers as they are now.
+  const awaited = issuersNamedBy(settings).find((issuer) =>
+    puts.some((other) => other.kind === ISSUERS && other.name === issuer.name && other.changes.length > 0),
   );
-  if (refusals.length > 0) throw new Error(refusals.join('\n'));
+  if (awaited) {
+    return { ...result, note: `The cluster is not tried, since issuer ${awaited.name} must be stored first.` };
+  }
+  const { counts, error } = await dryRun(name, body as object);
+  const incomplete = error ? ` That is not all of it. ${error.reason}: ${error.message}` : '';
+  const note = `certfleet would renew ${counts.renew} now, adopt ${counts.adopt} for later, and leave ${counts.leave} alone.`;
+  return { ...result, preview: { counts, error }, note: note + incomplete };
 }
 
-async function put({ section, name, body }: Resource): Promise<Result> {
-  const resource = `${section.slice(0, -1)}/${name}`;
-  const path = `/v1/${section}/${encodeURIComponent(name)}`;
-  try {
-    const before = await revisionAt(path);
-    const { revision } = (await callApi<{ revision: number }>('PUT', path, body)).body;
-    if (before === undefined) return { resource, outcome: 'created' };
-    return { resource, outcome: revision === before ? 'unchanged' : 'configured' };
-  } catch (error) {
-    if (!(error instanceof Problem) || error.status === 401) throw error;
-    return { resource, outcome: 'refused', error: error.message };
-  }
+async function remove(removal: Removal, options: ApplyOptions): Promise<Result> {
+  const { kind, name, revision } = removal;
+  if (!options.dryRun) await callApi('DELETE', resourcePath(kind.section, name), undefined, revision);
+  return { resource: labelOf(removal), outcome: 'pruned' };
 }
 
-async function revisionAt(path: string): Promise<number | undefined> {
-  try {
-    return (await callApi<{ revision: number }>('GET', path)).body.revision;
-  } catch (error) {
-    if (error instanceof Problem && error.status === 404) return undefined;
-    throw error;
-  }
+function orRefusal(subject: Put | Removal, work: Promise<Result>): Promise<Result> {
+  return work.catch((error: unknown) => {
+    if (!isAboutRequest(error)) throw error;
+    return {
+      resource: labelOf(subject),
+      outcome: 'refused',
+      error: 'faultAt' in subject ? placed(subject, error) : error.message,
+    };
+  });
+}
+
+function placed({ faultAt }: Put, { body: { errors, detail = '', fix } }: Problem): string {
+  const pathOf = (field: string): PropertyKey[] =>
+    (field.match(/[^.[\]"]+/g) ?? []).map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+  const faults = errors?.map(({ field, message }) => faultAt(pathOf(field), message)) ?? [faultAt([], detail)];
+  return [describeFaults(faults), fix && `Fix: ${fix}`].filter(Boolean).join('\n');
+}
+
+function describe({ resource, outcome, changes = [], note }: Result, options: ApplyOptions): string {
+  if (!options.dryRun) return `${resource} ${outcome}`;
+  const details = [...describeChanges(changes), ...(note ? [printable(note)] : [])];
+  return [`${resource} ${outcome} (dry run)`, ...details.map(indent)].join('\n');
 }

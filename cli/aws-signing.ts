@@ -1,6 +1,10 @@
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { signerFor } from '../lib/aws/sigv4.ts';
 import { messageOf } from '../lib/failure.ts';
+import { CommandError } from './exit-codes.ts';
+
+/** Shared, so that a bulk action assumes a role or runs a credential process once. It refreshes what expires. */
+const credentials = defaultProvider();
 
 /** The headers that prove a request to API Gateway, made with the usual AWS credentials. */
 export async function signedHeaders(
@@ -19,10 +23,13 @@ export async function signedHeaders(
     headers: { host },
     body,
   };
-  const { headers } = await signerFor('execute-api', region, defaultProvider())
+  const { headers } = await signerFor('execute-api', region, credentials)
     .sign(request)
     .catch((error: unknown) => {
-      throw new Error(`There is no CERTFLEET_TOKEN, and no AWS credentials to sign with: ${messageOf(error)}`);
+      throw new CommandError(
+        'unanswered',
+        `There is no CERTFLEET_TOKEN, and no AWS credentials to sign with: ${messageOf(error)}`,
+      );
     });
   return headers;
 }

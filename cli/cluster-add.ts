@@ -9,6 +9,7 @@ import { type AddOptions, type Settings, settingsFor } from './cluster-request.t
 import { confirmation, tell } from './dialogue.ts';
 import { describeDryRun, type DryRun, dryRun } from './dry-run.ts';
 import { accessEntryCommand, eksClusterOf } from './eks-context.ts';
+import { CommandError } from './exit-codes.ts';
 import { NoContext, readContext } from './kubeconfig.ts';
 import { type Operator, operatorOf } from './operator.ts';
 import { print, printable } from './output.ts';
@@ -56,7 +57,7 @@ export async function addCluster(name: string, options: AddOptions): Promise<voi
       sent && !isRefusal(error)
         ? ['The service may have stored the cluster, so its access stays. Run the command again.']
         : await undo(operator, created);
-    throw new Error([messageOf(error), ...aftermath].join('\n'));
+    throw new Error([messageOf(error), ...aftermath].join('\n'), { cause: error });
   }
 
   const deleted = await prune(operator, name, objects).catch((error: unknown) => {
@@ -78,7 +79,7 @@ function checkNames(name: string, { namespace = [] }: AddOptions): void {
   const faults = results.flatMap(
     ([text, { error }]) => error?.issues.map(({ message }) => `"${text}": ${message}`) ?? [],
   );
-  if (faults.length > 0) throw new Error(faults.join('\n'));
+  if (faults.length > 0) throw new CommandError('usage', faults.join('\n'));
 }
 
 async function objectsFor(
@@ -153,6 +154,6 @@ async function prune(operator: Operator, name: string, objects: KubeObject[]): P
   const found = (await Promise.all(kinds.map((kind) => madeFor(operator, name, kind)))).flat();
   const spare = found.filter((object) => !wanted.has(labelOf(object)));
   const faults = await deleteAll(operator, spare);
-  if (faults.length > 0) throw new Error(faults.join('\n'));
+  if (faults.length > 0) throw new CommandError('usage', faults.join('\n'));
   return spare.map(labelOf);
 }

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { ClusterView } from '../lib/api/settings-views.ts';
 import { messageOf } from '../lib/failure.ts';
 import { SECOND } from '../lib/time.ts';
+import { fingerprintOf } from './fingerprint.ts';
 import type { Operator } from './operator.ts';
 import type { KubeObject } from './rbac.ts';
 import { ACCOUNT_NAMESPACE, CLUSTER_LABEL } from './registration.ts';
@@ -65,8 +65,7 @@ function tokenIn(secret: KubeObject | undefined): string {
 
 /** Whether this Secret holds the token that the service has. */
 export function isInUse(secret: KubeObject, { connection }: ClusterView): boolean {
-  const digest = `sha256:${createHash('sha256').update(tokenIn(secret)).digest('hex')}`;
-  return connection.type === 'token' && digest.startsWith(connection.token.fingerprint);
+  return connection.type === 'token' && connection.token.fingerprint === fingerprintOf(tokenIn(secret));
 }
 
 export async function awaitToken(operator: Operator, secret: Reference): Promise<string> {

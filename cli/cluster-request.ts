@@ -4,6 +4,7 @@ import { ClusterBody } from '../lib/api/schemas.ts';
 import type { Rule } from '../lib/settings.ts';
 import { readAll } from './api-client.ts';
 import { eksClusterOf } from './eks-context.ts';
+import { CommandError } from './exit-codes.ts';
 import { type ContextOptions, dataOrFile, type KubeContext } from './kubeconfig.ts';
 import type { Output } from './output.ts';
 
@@ -38,7 +39,9 @@ const SOURCES: Record<string, string> = {
 /** The connection has no token yet. */
 export async function settingsFor(context: KubeContext, options: AddOptions): Promise<Settings> {
   const { domain: domains, namespace: namespaces, adopt, readOnly } = options;
-  if (!domains && !readOnly) throw new Error('Give a --domain to renew certificates for, or --read-only.');
+  if (!domains && !readOnly) {
+    throw new CommandError('usage', 'Give a --domain to renew certificates for, or --read-only.');
+  }
   const connection = await connectionFor(context, options);
   const rules = domains && [
     { namespaces: namespaces ?? ['*'], domains, issuers: options.issuer ?? [await onlyIssuer()], adopt },
@@ -49,24 +52,29 @@ export async function settingsFor(context: KubeContext, options: AddOptions): Pr
     const field = path.findLast((part) => typeof part === 'string') ?? '';
     return `${SOURCES[field] ?? path.join('.')}: ${message}`;
   });
-  throw new Error([...new Set(faults)].join('\n'));
+  throw new CommandError('usage', [...new Set(faults)].join('\n'));
 }
 
 async function connectionFor(context: KubeContext, options: AddOptions): Promise<object> {
   const { server, caFile, roleArn } = options;
   const eks = options.serviceAccount ? undefined : eksClusterOf(context);
   if (!eks) {
-    if (roleArn) throw new Error(`--role-arn is for EKS, and context ${context.name} does not name an EKS cluster.`);
+    if (roleArn) {
+      throw new CommandError(
+        'usage',
+        `--role-arn is for EKS, and context ${context.name} does not name an EKS cluster.`,
+      );
+    }
     const caBundle = (await dataOrFile(undefined, caFile, '.')) ?? context.endpoint.caBundle;
     // The kubeconfig's proxy and server name belong to the kubeconfig's address.
     return { type: 'token', ...(server ? { server: server.replace(/\/+$/, '') } : context.endpoint), caBundle };
   }
   if (server || caFile) {
-    throw new Error('EKS gives the address and CA itself. To give your own, add --service-account.');
+    throw new CommandError('usage', 'EKS gives the address and CA itself. To give your own, add --service-account.');
   }
   // A role elsewhere would find its own account's cluster of that name.
   if (roleArn && eks.account && !roleArn.includes(`::${eks.account}:`)) {
-    throw new Error(`--role-arn must be the ARN of a role in the cluster's account, ${eks.account}.`);
+    throw new CommandError('usage', `--role-arn must be the ARN of a role in the cluster's account, ${eks.account}.`);
   }
   return { type: 'eks', name: eks.name, region: eks.region, roleArn };
 }
@@ -75,6 +83,6 @@ async function onlyIssuer(): Promise<string> {
   const names = (await readAll<{ name: string }>('/v1/issuers')).map(({ name }) => name);
   const [only] = names;
   if (!only) throw new Error('There is no issuer yet. Register one with `certfleet apply`, or use --read-only.');
-  if (names.length > 1) throw new Error(`Choose an --issuer: ${names.join(', ')}.`);
+  if (names.length > 1) throw new CommandError('usage', `Choose an --issuer: ${names.join(', ')}.`);
   return only;
 }

@@ -47,7 +47,7 @@ export async function rotateCluster(name: string, options: Output & ContextOptio
       sent && !isRefusal(error)
         ? ['The service may have stored the new token, so both stay valid. Run the command again.']
         : ['The old token was not revoked.', ...(await deleteAll(operator, [secret]))];
-    throw new Error([messageOf(error), ...aftermath].join('\n'));
+    throw new Error([messageOf(error), ...aftermath].join('\n'), { cause: error });
   }
 
   const faults = await deleteAll(operator, old);

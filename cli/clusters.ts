@@ -2,7 +2,7 @@ import type { CertificateView } from '../lib/api/certificate-views.ts';
 import type { ClusterView } from '../lib/api/settings-views.ts';
 import { callApi, readAll } from './api-client.ts';
 import { confirmation, tell } from './dialogue.ts';
-import { type Output, print, relative, table } from './output.ts';
+import { type Output, print, printList, relative, table } from './output.ts';
 import { addressOf, cleanUpCommands, clusterPath, readCluster } from './registration.ts';
 
 export async function listClusters(options: Output): Promise<void> {
@@ -17,9 +17,7 @@ export async function listClusters(options: Output): Promise<void> {
     relative(lastScan?.at),
     lastScan?.error?.reason ?? (stale ? 'stale' : ''),
   ]);
-  print(options, { items }, () =>
-    items.length > 0 ? table([header, ...rows]) : 'No cluster is registered yet: see `certfleet clusters add --help`.',
-  );
+  printList(options, items, [header, ...rows], 'No cluster is registered yet: see `certfleet clusters add --help`.');
 }
 
 function describeCredential(connection: ClusterView['connection']): string {

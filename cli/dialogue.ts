@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline';
+import { CommandError } from './exit-codes.ts';
 import type { Output } from './output.ts';
 
 /** What a person should read on the way. It stays out of standard output when that is JSON. */
@@ -13,7 +14,9 @@ export function confirmation(
   output: NodeJS.WritableStream = process.stderr,
 ): (question: string) => Promise<boolean> {
   if (yes) return () => Promise.resolve(true);
-  if (!input.isTTY) throw new Error('There is no terminal on which to confirm this. Add --yes to go ahead.');
+  if (!input.isTTY) {
+    throw new CommandError('usage', 'There is no terminal on which to confirm this. Add --yes to go ahead.');
+  }
   return (question) =>
     new Promise((resolve) => {
       // Ctrl-C and Ctrl-D close it, and mean no.

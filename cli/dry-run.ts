@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Explanation } from '../lib/api/certificate-views.ts';
 import { SECOND } from '../lib/time.ts';
 import { callApi } from './api-client.ts';
-import { printable, relative, table } from './output.ts';
+import { firstOf, printable, relative, table } from './output.ts';
 import { clusterPath, isRefusal } from './registration.ts';
 
 const ACTIONS = ['renew', 'adopt', 'leave'] as const;
@@ -40,10 +40,10 @@ export function describeDryRun(result: DryRun): string {
   const rows = ACTIONS.flatMap((action) =>
     result[action]
       .slice(0, MOST_SHOWN)
-      .map(({ namespace, secret, names: [first = '-', ...others], notAfter, reason }) => [
+      .map(({ namespace, secret, names, notAfter, reason }) => [
         action,
         `${namespace}/${secret}`,
-        others.length > 0 ? `${first} +${others.length}` : first,
+        firstOf(names),
         relative(notAfter),
         reason,
       ]),

@@ -6,7 +6,7 @@ import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../lib/failure.ts';
 import type { Endpoint } from '../lib/settings.ts';
-import { decode, HINTS } from './manifest.ts';
+import { decode, HINTS } from './yaml-file.ts';
 
 export interface ContextOptions {
   context?: string;

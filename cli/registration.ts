@@ -1,14 +1,13 @@
 import type { ClusterView } from '../lib/api/settings-views.ts';
 import type { Connection } from '../lib/settings.ts';
-import { callApi, Problem } from './api-client.ts';
+import { callApi, Problem, resourcePath } from './api-client.ts';
 
 /** Marks everything that `clusters add` makes in a cluster. Its value is the registered name. */
 export const CLUSTER_LABEL = 'certfleet/cluster';
 export const ACCOUNT_NAMESPACE = 'certfleet';
 
 export function clusterPath(name: string): string {
-  if (/^\.*$/.test(name)) throw new Error(`"${name}" is not the name of a cluster.`);
-  return `/v1/clusters/${encodeURIComponent(name)}`;
+  return resourcePath('clusters', name);
 }
 
 export async function readCluster(name: string): Promise<ClusterView> {

@@ -1,34 +1,43 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { CertificateView } from '../lib/api/certificate-views.ts';
-import { parseDuration } from '../lib/time.ts';
-import { callApi, certificatePath } from './api-client.ts';
-import { type Output, print, relative } from './output.ts';
+import { callApi } from './api-client.ts';
+import { actOnEach, type BulkOptions, choose, isExplicit, type Outcome } from './bulk.ts';
+import { relative } from './output.ts';
+import { certificatePath } from './selection.ts';
 
-export async function renew(reference: string, options: Output & { wait?: boolean; timeout: string }): Promise<void> {
-  const path = certificatePath(reference);
-  const end = Date.now() + parseDuration(options.timeout);
-  if (Number.isNaN(end)) throw new Error('--timeout must be a duration such as 30s or 10m.');
-  let { body: item } = await callApi<CertificateView>('POST', `${path}/renew`);
-  if (!options.wait) {
-    const note = item.paused ? ' It will wait until renewals are resumed.' : '';
-    return print(options, item, () => `Asked for a renewal of ${reference}.${note}`);
-  }
-
-  for (let pause = 50; item.requestedAt; pause = Math.min(2 * pause, 2000)) {
-    if (item.paused) throw new Error(`Renewals are paused. The request for ${reference} will wait until they resume.`);
-    // An earlier failure has its next attempt brought forward by the request, so a later time means a new one.
-    if (item.nextAttemptAt && Date.parse(item.nextAttemptAt) > Date.now()) throw failure(reference, item);
-    if (Date.now() > end) {
-      throw new Error(`${reference} was not renewed within ${options.timeout}. The request stands.`);
-    }
-    await sleep(pause);
-    item = (await callApi<CertificateView>('GET', path)).body;
-  }
-  if (!item.managed) throw failure(reference, item);
-  print(options, item, () => `Renewed ${reference}: serial ${item.serial}, expires ${relative(item.notAfter)}.`);
+export async function renew(
+  selectors: string[],
+  options: BulkOptions & { wait?: boolean; timeout: string },
+): Promise<void> {
+  const references = isExplicit(selectors, options)
+    ? [...new Set(selectors)]
+    : await choose('Renew', selectors, options);
+  if (!references) return;
+  const start = async (reference: string): Promise<Outcome | undefined> => {
+    const { body } = await callApi<CertificateView>('POST', `${certificatePath(reference)}/renew`);
+    return options.wait ? outcomeOf(body) : requested(body);
+  };
+  await actOnEach(references, { start, wait: options.wait ? { timeout: options.timeout, poll } : undefined }, options);
 }
 
-function failure(reference: string, { reason, message, fix, nextAttemptAt }: CertificateView): Error {
+async function poll(reference: string): Promise<Outcome | undefined> {
+  return outcomeOf((await callApi<CertificateView>('GET', certificatePath(reference))).body);
+}
+
+function requested({ paused }: CertificateView): Outcome {
+  return { outcome: 'requested', message: paused ? 'It will wait until renewals are resumed.' : 'It is in the queue.' };
+}
+
+function outcomeOf(item: CertificateView): Outcome | undefined {
+  const { managed, requestedAt, paused, nextAttemptAt, serial, notAfter } = item;
+  if (!managed) throw failure(item);
+  if (!requestedAt) return { outcome: 'renewed', message: `Serial ${serial}, expires ${relative(notAfter)}.` };
+  if (paused) throw new Error('Renewals are paused. The request will wait until they resume.');
+  // An earlier failure has its next attempt brought forward by the request, so a later time means a new one.
+  if (nextAttemptAt && Date.parse(nextAttemptAt) > Date.now()) throw failure(item);
+  return undefined;
+}
+
+function failure({ reason, message, fix, nextAttemptAt }: CertificateView): Error {
   const next = nextAttemptAt ? `\nThe next attempt is ${relative(nextAttemptAt)}.` : '';
-  return new Error(`${reference} was not renewed. ${reason}: ${message}\nFix: ${fix}${next}`);
+  return new Error(`${reason}: ${message}\nFix: ${fix}${next}`);
 }

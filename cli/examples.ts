@@ -1,0 +1,60 @@
+import type { Command } from 'commander';
+
+/** For each command, the words that follow its name, and what they do. */
+const EXAMPLES: Record<string, Record<string, string>> = {
+  serve: { '--data /var/lib/certfleet': 'Run the service, with its state in that folder' },
+  status: {
+    '': 'See whether the fleet is safe, and what to mend first',
+    'prod/shop/web-tls': "Read one certificate's story",
+  },
+  list: {
+    "'prod-*/shop'": 'List one namespace of several clusters',
+    '--expires-within 14d --managed false': 'Find what expires soon and is not ours to renew',
+    '--search shop.example.com -o json': 'Search, for a script',
+  },
+  renew: {
+    'prod/shop/web-tls --wait': 'Renew one certificate, and see how it went',
+    "'prod-*' --status failing --wait": 'Try again all that fail in some clusters, after a confirmation',
+    '--domain example.com --dry-run': 'See what a selection holds',
+  },
+  pause: { '': 'Pause the whole fleet', prod: 'Pause one cluster' },
+  resume: { '': 'Undo the pause of the whole fleet', prod: 'Undo the pause of one cluster' },
+  silence: {
+    "staging --until 4h --comment 'Being rebuilt'": 'Mute a cluster for four hours',
+    "'*/shop/legacy-*' --until 2030-01-31T09:00:00Z": 'Mute some Secrets of every cluster until a time',
+  },
+  'silences list': { '': 'See what is muted, and until when' },
+  'silences end': { staging: 'End the silence that has this selector' },
+  apply: {
+    '-f fleet.yaml --dry-run': 'See what a file would change',
+    '-f fleet.yaml': 'Store it, with each ${VAR} taken from the environment',
+    '-f issuers.yaml -f clusters.yaml --prune --yes': 'Make the service match two files, from a pipeline',
+  },
+  'issuers list': { '': 'See the issuers, and the clusters that name each' },
+  'issuers remove': { zerossl: 'Delete an issuer' },
+  'channels list': { '': 'See whether notifications are arriving' },
+  'channels test': { 'on-call': 'Send a test message to a channel' },
+  'channels remove': { 'on-call': 'Delete a channel' },
+  'clusters add': {
+    'prod --context prod --domain example.com': 'Register a cluster, and grant it a domain',
+    'prod --read-only': 'Only take inventory of the current context',
+  },
+  'clusters list': { '': 'See the clusters, each with its last scan' },
+  'clusters scan': { prod: 'Scan a cluster now' },
+  'clusters rotate': { 'prod --context prod': "Replace a cluster's token" },
+  'clusters remove': { staging: 'Forget a cluster' },
+};
+
+/** Call it once every command is defined. A group shows the examples of its members. */
+export function addExamples(parent: Command, prefix = ''): void {
+  for (const command of parent.commands) {
+    const path = prefix + command.name();
+    const examples = Object.entries(EXAMPLES)
+      .filter(([name]) => `${name} `.startsWith(`${path} `))
+      .flatMap(([name, uses]) =>
+        Object.entries(uses).map(([words, purpose]) => `  # ${purpose}\n  certfleet ${name} ${words}`.trimEnd()),
+      );
+    if (examples.length > 0) command.addHelpText('after', `\nExamples:\n${examples.join('\n\n')}`);
+    addExamples(command, `${path} `);
+  }
+}

@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import { pause, resume } from './brake.ts';
+import { clientCommand, SELECTOR } from './command-parts.ts';
+import { endSilence, listSilences, silence } from './silences.ts';
+
+export function addFleetCommands(program: Command): void {
+  clientCommand(program, 'pause', 'stop ordering and writing certificates; scans go on')
+    .argument('[cluster]', 'by default, the whole fleet')
+    .action(pause);
+
+  clientCommand(program, 'resume', 'undo a pause').argument('[cluster]', 'by default, the whole fleet').action(resume);
+
+  clientCommand(program, 'silence', 'mute known trouble in notifications and alarms')
+    .argument('<selector>', SELECTOR)
+    .requiredOption('--until <when>', 'a duration such as 4h, or a time such as 2030-01-31T09:00:00Z')
+    .option('--comment <text>', 'why, for whoever is on call next')
+    .action(silence);
+
+  const silences = program.command('silences').description('list and end silences');
+  clientCommand(silences, 'list', 'list the silences that have not ended').action(listSilences);
+  clientCommand(silences, 'end', 'end a silence now')
+    .argument('<silence>', 'its selector or its id')
+    .action(endSilence);
+}
