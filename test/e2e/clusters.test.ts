@@ -16,7 +16,7 @@ describeWithServers('certfleet clusters', () => {
   const stored = ({ namespace }) => fleet.service.api('GET', `/v1/clusters/${namespace}`);
   const secrets = ({ namespace }) => `/api/v1/namespaces/${namespace}/secrets`;
   const succeeded = (words: string) => ({ code: 0, output: expect.stringContaining(words) });
-  const failed = (words: string) => ({ code: 1, output: expect.stringContaining(words) });
+  const failed = (words: string, code = 1) => ({ code, output: expect.stringContaining(words) });
 
   // A registration of the whole cluster would overlap any other.
   afterEach(async () => {
@@ -59,7 +59,7 @@ describeWithServers('certfleet clusters', () => {
     expect(JSON.parse((await clusters(tenant, `scan ${name} -o json`)).output)).toMatchObject({ name });
 
     const unconfirmed = await clusters(tenant, `remove ${name}`);
-    expect(unconfirmed).toEqual(failed('Add --yes'));
+    expect(unconfirmed).toEqual(failed('Add --yes', 2));
     expect(unconfirmed.output).toMatch(new RegExp(`Nobody will renew[^]*${name}/web`));
     expect(unconfirmed.output).not.toContain('/other');
     const { output } = await clusters(tenant, `remove ${name} --yes`);
@@ -95,8 +95,8 @@ describeWithServers('certfleet clusters', () => {
 
   it('leaves nothing behind when it cannot ask, or is refused half-way', async () => {
     const tenant = await newTenant();
-    expect(await clusters(tenant, adding(tenant).replace(' --yes', ''))).toEqual(failed('no terminal'));
-    expect(await clusters(tenant, `${adding(tenant)} --domain *.a.test`)).toEqual(failed('--domain: Leave out'));
+    expect(await clusters(tenant, adding(tenant).replace(' --yes', ''))).toEqual(failed('no terminal', 2));
+    expect(await clusters(tenant, `${adding(tenant)} --domain *.a.test`)).toEqual(failed('--domain: Leave out', 2));
     expect(await clusters(tenant, `${adding(tenant)} -n absent`)).toEqual(failed('"absent" not found'));
     expect(await clusters(tenant, `${adding(tenant)} --issuer nobody`)).toEqual(failed('There is no issuer nobody'));
     expect(await made(tenant)).toEqual([]);
@@ -122,8 +122,8 @@ describeWithServers('certfleet clusters', () => {
     const tenant = await newTenant();
     const rotate = `rotate ${tenant.namespace}`;
     const lossy = await detour({ loseReply: true });
-    expect(await clusters(tenant, adding(tenant), lossy)).toEqual(failed('its access stays'));
-    expect(await clusters(tenant, rotate, lossy)).toEqual(failed('both stay valid'));
+    expect(await clusters(tenant, adding(tenant), lossy)).toEqual(failed('its access stays', 3));
+    expect(await clusters(tenant, rotate, lossy)).toEqual(failed('both stay valid', 3));
     expect(await tokensOf(tenant)).toHaveLength(2);
 
     const change = { ...tenant.cluster(), connection: { ...tenant.connection, token: undefined }, scanInterval: '1h' };
