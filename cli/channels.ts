@@ -1,20 +1,13 @@
+import type { ChannelView } from '../lib/api/settings-views.ts';
 import { callApi, readAll, resourcePath } from './api-client.ts';
 import { type Cell, firstOf, type Output, print, printList, relative } from './output.ts';
-
-interface ChannelView {
-  name: string;
-  type: string;
-  events?: string[];
-  clusters?: string[];
-  lastDelivery: { at: string; ok: boolean; error: string | null } | null;
-}
 
 export async function listChannels(options: Output): Promise<void> {
   const items = await readAll<ChannelView>('/v1/channels');
   const rows = items.map(({ name, type, events, clusters, lastDelivery: last }): Cell[] => [
     name,
     type,
-    events ? firstOf(events) : 'default',
+    events ? firstOf(events) : 'all',
     clusters ? firstOf(clusters) : 'all',
     relative(last?.at),
     last ? { text: last.ok ? 'ok' : `failed: ${last.error}`, tone: last.ok ? 'good' : 'bad' } : '',

@@ -19,7 +19,13 @@ export function selectingCommand(parent: Command, name: string, description: str
     .option('-n, --namespace <name>', 'only in this namespace')
     .addOption(new Option('--status <status>', 'only with this status').choices(STATUSES))
     .addOption(
-      new Option('--attention <alarm>', 'only those behind this alarm').choices(['any', 'overdue', 'near-expiry']),
+      new Option('--attention <alarm>', 'only those behind this alarm').choices([
+        'any',
+        'overdue',
+        'near-expiry',
+        'not-served',
+        'at-risk',
+      ]),
     )
     .option('--domain <name>', 'only for this name, or names below it')
     .option('--expires-within <duration>', 'only those that expire this soon, such as 14d', duration)

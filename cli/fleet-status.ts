@@ -43,13 +43,16 @@ function headline({ healthy, paused, lastTickAt, clusters, certificates }: Fleet
     .join('\n');
 }
 
-function serviceTroubles({ ticking, paused }: FleetView): string[] {
+function serviceTroubles({ ticking, paused, failingChannels }: FleetView): string[] {
   const stalled = trouble(
     'Ticks are not arriving, so nothing is scanned or renewed.',
     "A new installation ticks within a minute. Otherwise read the tick's log, and check its schedule.",
   );
   const braked = trouble('Nothing is ordered or written while the fleet is paused.', 'Run `certfleet resume`.');
-  return [...(ticking ? [] : [stalled]), ...(paused ? [braked] : [])];
+  const unheard = failingChannels.map((name) =>
+    trouble(`Notifications are not reaching channel ${name}.`, `Run \`certfleet channels test ${name}\` to see why.`),
+  );
+  return [...(ticking ? [] : [stalled]), ...(paused ? [braked] : []), ...unheard];
 }
 
 function clusterTroubles({ name, stale, lastScan }: ClusterState): string[] {

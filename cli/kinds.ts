@@ -1,4 +1,5 @@
-import { z } from 'zod';
+import type { z } from 'zod';
+import { ChannelBody } from '../lib/api/channel-schemas.ts';
 import { ClusterBody, IssuerBody } from '../lib/api/schemas.ts';
 import { SOLVER_CREDENTIALS } from '../lib/settings.ts';
 
@@ -40,13 +41,7 @@ export const CLUSTERS: Kind = {
 export const CHANNELS: Kind = {
   section: 'channels',
   noun: 'channel',
-  schema: z.strictObject({
-    type: z.enum(['slack', 'webhook']),
-    url: z.string().trim().optional(),
-    secret: z.string().trim().optional(),
-    events: z.array(z.string()).optional(),
-    clusters: z.array(z.string()).optional(),
-  }),
+  schema: ChannelBody,
   reported: ['lastDelivery'],
   isCredential: (field, { type }) => field === 'secret' || (field === 'url' && type === 'slack'),
 };

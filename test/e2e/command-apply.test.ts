@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { describeWithServers, newTenant } from '../support/bed.ts';
 import { runCommand } from '../support/command.ts';
 import { useFleet, useIssuance } from '../support/fleet.ts';
+import { listen } from '../support/http-server.ts';
 
 describeWithServers('certfleet apply', () => {
   const issuance = useIssuance();
@@ -57,6 +58,26 @@ describeWithServers('certfleet apply', () => {
       code: 1,
       stderr: expect.stringContaining('named by the rules of: shop'),
     });
+  });
+
+  it('stores a channel without showing its URL, and tests, lists and removes it', async () => {
+    let status = 200;
+    const port = await listen((_, response) => response.writeHead(status).end());
+    const env = { HOOK: `http://127.0.0.1:${port}/hunter2` };
+    const file = { channels: { ops: { type: 'slack', url: '${HOOK}', clusters: ['none'] } } };
+    expect((await apply(file, '--dry-run', env)).stdout).toContain('+ url: (new credential)\n');
+    expect((await apply(file, '', env)).stdout).toBe('channel/ops created\n');
+    expect((await apply(file, '--dry-run', env)).stdout).toBe('channel/ops unchanged (dry run)\n');
+
+    expect((await runCommand(fleet.service, 'channels test ops')).code).toBe(0);
+    status = 410;
+    expect(await runCommand(fleet.service, 'channels test ops')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('410'),
+    });
+    expect((await runCommand(fleet.service, 'channels list')).stdout).toMatch(/\nops +slack +all +none /);
+    await runCommand(fleet.service, 'channels remove ops --yes');
+    expect(await stored('channels')).toEqual([]);
   });
 
   it('stores nothing of a file that names what is not there', async () => {

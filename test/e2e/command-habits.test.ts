@@ -123,23 +123,3 @@ it('sends a throttled request again, and gives up waiting at the timeout', async
   });
   expect(posts(api)).toHaveLength(2);
 });
-
-it('lists, tests and removes channels', async () => {
-  const channel = {
-    name: 'ops',
-    type: 'slack',
-    revision: 1,
-    lastDelivery: { at: new Date(), ok: false, error: '410' },
-  };
-  const api = await scripted((request) => {
-    if (request.startsWith('POST')) return [422, { code: 'ChannelRefused', detail: 'It answered 410.' }];
-    return request.startsWith('DELETE') ? [204] : [200, request.includes('?') ? { items: [channel] } : channel];
-  });
-  expect((await runCommand(api, 'channels list')).stdout).toMatch(/\nops +slack .* failed: 410/);
-  expect(await runCommand(api, 'channels test ops')).toMatchObject({
-    code: 1,
-    stderr: 'certfleet: It answered 410.\n',
-  });
-  expect((await runCommand(api, 'channels remove ops --yes')).stdout).toBe('channel/ops removed\n');
-  expect(api.requests).toEqual(expect.arrayContaining(['POST /v1/channels/ops/test', 'DELETE /v1/channels/ops']));
-});
