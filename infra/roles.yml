@@ -53,6 +53,11 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
                 Resource: ${self:custom.grants.table}
+              - Effect: Allow
+                Action: dynamodb:PutItem
+                Resource: ${self:custom.grants.table}
+                Condition:
+                  ForAllValues:StringLike: { dynamodb:LeadingKeys: ['overview#*'] }
 
   ScanRole:
     Type: AWS::IAM::Role

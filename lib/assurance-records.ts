@@ -69,6 +69,8 @@ export interface Involvement {
   role: 'member' | 'holder' | 'excluded';
   /** The lineage that it must leave. */
   from?: string;
+  /** It was there before the request, and moves with the others that were. */
+  together?: boolean;
   settled?: boolean;
 }
 
@@ -94,7 +96,8 @@ export interface Revocation extends Announcer<'revoke' | 'expire'> {
   pending: { target: Key<'target'>; lineage?: string; at: number }[];
   lineages: string[];
   waitingFor?: Sample;
-  others?: Sample;
+  /** `reason` is the one under which they were looked for. */
+  others?: Sample & { reason: RevocationReason };
   attempts: number;
   trouble?: Trouble;
   revokedAt?: number;

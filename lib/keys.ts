@@ -10,6 +10,8 @@ export const keys = {
   silences: (): Key<'silences'> => ({ kind: 'silences', group: 'all', name: '-' }),
   pulse: (): Key<'pulse'> => ({ kind: 'pulse', group: 'all', name: '-' }),
   scan: (clusterId: string): Key<'scan'> => ({ kind: 'scan', group: clusterId, name: '-' }),
+  summary: (clusterId: string): Key<'summary'> => ({ kind: 'summary', group: clusterId, name: '-' }),
+  overview: (): Key<'overview'> => ({ kind: 'overview', group: 'all', name: '-' }),
   target: (clusterId: string, { namespace, secret }: SecretName): Key<'target'> => ({
     kind: 'target',
     group: clusterId,

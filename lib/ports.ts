@@ -36,11 +36,13 @@ export interface ListOptions {
   prefix?: string;
   after?: string;
   limit?: number;
+  /** May miss the last second's writes, at half the price. */
+  loose?: boolean;
 }
 
 export type Lane = 'scan' | 'renewal';
 
-/** Reads see every write that came before them, except in `due`. */
+/** Reads see every write that came before them, except in `due` and a `loose` list. */
 export interface Store {
   get<K extends Kind>(key: Key<K>): Promise<Row<K> | undefined>;
   /** Leaves out those that do not exist, and keeps no order. */
@@ -168,7 +170,15 @@ export interface Authorization {
   problem?: string;
 }
 
-export type RenewalInfo = Required<Pick<Advice, 'window'>> & Pick<Advice, 'explanationUrl'> & { pollAt?: number };
+export type RenewalInfo = Required<Pick<Advice, 'window'>> & Pick<Advice, 'explanationUrl'> & { pollAfter?: number };
+
+export type CaAddress = Pick<IssuerSettings, 'directory' | 'caBundle'>;
+
+/** Needs no account. */
+export interface Adviser {
+  /** Undefined if the CA has no ARI, or does not know the certificate. */
+  renewalInfo(id: string, signal: AbortSignal): Promise<RenewalInfo | undefined>;
+}
 
 /** One account at one CA. No method sleeps, and only a refused nonce is retried. */
 export interface CertificateAuthority {
@@ -180,8 +190,6 @@ export interface CertificateAuthority {
   caaIdentities(signal: AbortSignal): Promise<string[]>;
   /** May give an order that is already pending for these names. `replaces` is sent only to a CA that has ARI. */
   createOrder(names: string[], signal: AbortSignal, replaces?: string): Promise<AcmeOrder>;
-  /** Undefined if the CA has no ARI, or does not know the certificate. */
-  renewalInfo(id: string, signal: AbortSignal): Promise<RenewalInfo | undefined>;
   /** Undefined if the CA no longer knows it. */
   getOrder(url: string, signal: AbortSignal): Promise<AcmeOrder | undefined>;
   getAuthorization(url: string, signal: AbortSignal): Promise<Authorization>;
@@ -241,6 +249,7 @@ export interface Courier {
 export interface Drivers {
   cluster(connection: Connection<string>): Promise<ClusterClient>;
   authority(account: AccountSettings): Promise<CertificateAuthority>;
+  adviser(address: CaAddress): Promise<Adviser>;
   dnsProvider(solver: DnsSolver<string>): Promise<DnsProvider>;
   /** With `nameservers`, every look-up goes to them alone. */
   dnsLookup(nameservers: string[] | undefined): Promise<DnsLookup>;

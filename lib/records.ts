@@ -14,6 +14,8 @@ export interface Records {
   channel: Channel;
   mailbox: Mailbox;
   scan: Scan;
+  summary: Summary;
+  overview: Overview;
   target: Target;
   lineage: Lineage;
   member: Member;
@@ -114,6 +116,13 @@ export interface Summary {
   worst: (SecretName & Urgency)[];
 }
 
+/** What lets the status of a large fleet be read without reading every cluster. */
+export interface Overview {
+  at: number;
+  listed: string[];
+  rest: { clusters: number; stale: number; summary: Summary };
+}
+
 export interface Silence extends Change {
   id: string;
   selector: string;
@@ -127,7 +136,10 @@ export interface Scan extends Announcer<'scan' | 'recount'> {
   last?: { at: number; complete: boolean; listed: number; error?: Trouble; warnings?: string[] };
   completeAt?: number;
   certManagerInstalled?: boolean;
-  summary?: Summary;
+  /** Polls of renewal information that fell due up to then have been made. */
+  watchedUntil?: number;
+  /** The time between scans, if a scan's claim may last that long. */
+  period?: number;
   announced?: { unreachable?: boolean; expiring?: string };
 }
 
@@ -226,6 +238,8 @@ export interface Advice {
   window?: { start: number; end: number };
   explanationUrl?: string;
   nextAt: number;
+  /** How often to ask, while the answers are steady. */
+  every?: number;
   failures?: number;
 }
 

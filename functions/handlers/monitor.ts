@@ -1,12 +1,13 @@
 import { fleetView, sounding } from '../../lib/api/fleet-views.ts';
 import type { Services } from '../../lib/ports.ts';
-import { fleetHealth } from '../../lib/workflows/health.ts';
+import { keepOverview, wholeHealth } from '../../lib/workflows/health.ts';
 import { type Handler, lambda } from './lambda.ts';
 
 /** Reports the figures of `GET /v1/status` as metrics. If it cannot, it reports none, and their absence is the alarm. */
 export function monitorHandler(services: Services): Handler<unknown, void> {
   return lambda(services, 0, async () => {
-    const { clusters, certificates, failingChannels } = fleetView(await fleetHealth(services));
+    const health = await wholeHealth(services);
+    const { clusters, certificates, failingChannels } = fleetView(health);
     services.meter({
       StaleClusters: clusters.filter(({ stale, silencedUntil }) => stale && !silencedUntil).length,
       OverdueRenewals: sounding(certificates, 'overdue'),
@@ -15,5 +16,6 @@ export function monitorHandler(services: Services): Handler<unknown, void> {
       FailingChannels: failingChannels.length,
       ManagedCertificates: certificates.managed,
     });
+    await keepOverview(services, health);
   });
 }

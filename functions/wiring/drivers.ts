@@ -9,6 +9,7 @@ export function createDrivers(installation: string): Drivers {
       return createClusterClient((await import('../../lib/aws/eks.ts')).eksAccess(connection, installation));
     },
     authority: async (account) => (await import('../../lib/acme/authority.ts')).createAuthority(account),
+    adviser: async (address) => (await import('../../lib/acme/connection.ts')).createAdviser(address),
     dnsProvider: async (solver) =>
       (await import('../../lib/providers/list.ts')).createDnsProvider(solver, { installation }),
     dnsLookup: async (nameservers) => (await import('../../lib/dns/lookup.ts')).createDnsLookup(nameservers),

@@ -20,6 +20,7 @@ import { collect } from '../../lib/workflows/notify.ts';
 import { listAll } from '../../lib/workflows/rows.ts';
 import { apiHandler } from '../handlers/api.ts';
 import type { Invocation } from '../handlers/lambda.ts';
+import { monitorHandler } from '../handlers/monitor.ts';
 import { notifyHandler } from '../handlers/notify.ts';
 import { tickHandler } from '../handlers/tick.ts';
 import { workerHandler } from '../handlers/worker.ts';
@@ -84,7 +85,8 @@ export async function startLocalService(options: LocalOptions): Promise<LocalSer
     log,
   };
   const [api, work] = [apiHandler(services), workerHandler(services)];
-  const [tick, notify] = [tickHandler(services), notifyHandler(services)];
+  const [tick, notify, monitor] = [tickHandler(services), notifyHandler(services), monitorHandler(services)];
+  const watcher = oneAtATime(() => monitor({}, invocation(MINUTE)));
   const ticker = oneAtATime(() => tick({}, invocation(MINUTE)));
   const notifier = oneAtATime(() => notify({}, invocation(MINUTE)));
 
@@ -94,17 +96,18 @@ export async function startLocalService(options: LocalOptions): Promise<LocalSer
   await scanAllSoon(services, await listAll(services.store, 'cluster'));
   const ring = (): void => [ticker, notifier].forEach((bell) => bell.ring());
   ring();
-  const timer = setInterval(ring, tickInterval);
+  const timers = [setInterval(ring, tickInterval), setInterval(() => watcher.ring(), MINUTE)];
 
   return {
     url: `http://127.0.0.1:${(gateway.address() as AddressInfo).port}`,
     challengeUrl: responder?.url,
     async stop() {
-      clearInterval(timer);
+      timers.forEach(clearInterval);
       const drained = Promise.all([
         once(gateway.close(), 'close'),
         ticker.close(),
         notifier.close(),
+        watcher.close(),
         queues.scan.close(),
         queues.renewal.close(),
       ]);

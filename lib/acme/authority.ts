@@ -4,8 +4,9 @@ import { Failure, isFailure } from '../failure.ts';
 import { retryAfter } from '../http.ts';
 import { isToken, type Method } from '../policy/solvers.ts';
 import type { AccountSettings, AcmeOrder, CertificateAuthority, Challenge } from '../ports.ts';
+import { type AcmeReply, parse } from './connection.ts';
 import { describeProblem, Problem } from './problems.ts';
-import { type AcmeReply, createSessions, type Session } from './session.ts';
+import { createSessions, type Session } from './session.ts';
 
 const Account = z.object({ status: z.string().catch('valid'), contact: z.array(z.string()).nullish() });
 
@@ -32,16 +33,6 @@ const Authorization = z.object({
       }),
     )
     .nullish(),
-});
-
-const Moment = z.iso.datetime({ offset: true }).transform((text) => Date.parse(text));
-const RenewalInfo = z.object({
-  suggestedWindow: z.object({ start: Moment, end: Moment }),
-  explanationURL: z
-    .url({ protocol: /^https?$/ })
-    .max(500)
-    .optional()
-    .catch(undefined),
 });
 
 type AcmeChallenge = Parameters<acme.Client['getChallengeKeyAuthorization']>[0];
@@ -91,17 +82,6 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
       const session = open(signal);
       const reply = await unlessMissing(session, session.api.apiRequest(url, null));
       return reply && toOrder(url, reply);
-    },
-
-    async renewalInfo(id, signal) {
-      const session = open(signal);
-      const base = (await session.http.getDirectory()).renewalInfo;
-      if (!base) return undefined;
-      const reply = await unlessMissing(session, session.http.request(`${base.replace(/\/$/, '')}/${id}`, 'get'));
-      if (!reply) return undefined;
-      const { suggestedWindow: window, explanationURL: explanationUrl } = parse(RenewalInfo, reply);
-      if (window.end <= window.start) throw new Failure('CaRefused', "The CA's renewal window ends before it starts.");
-      return { window, explanationUrl, pollAt: retryAfter(reply.headers, Date.now()) };
     },
 
     async getAuthorization(url, signal) {
@@ -179,12 +159,4 @@ function toOrder(url: string, reply: AcmeReply): AcmeOrder {
 function locationOf({ headers: { location } }: AcmeReply): string {
   if (!location) throw new Failure('CaUnavailable', "The CA's reply has no Location header.");
   return location;
-}
-
-function parse<T>(schema: z.ZodType<T>, { data }: AcmeReply): T {
-  const result = schema.safeParse(data);
-  if (!result.success) {
-    throw new Failure('CaUnavailable', `The CA's reply is malformed: ${z.prettifyError(result.error)}`);
-  }
-  return result.data;
 }

@@ -56,7 +56,7 @@ export function revocationView(revocation: Revocation): RevocationView {
     revokeBy: timestamp(force ? at : at + LONGEST_WAIT),
     revokedAt: timestamp(revokedAt),
     waitingFor: waitingFor ?? null,
-    otherHolders: others ?? null,
+    otherHolders: others ? { count: others.count, names: others.names } : null,
     error: trouble ? explain(trouble) : null,
   };
 }

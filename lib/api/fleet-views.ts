@@ -3,12 +3,14 @@ import { silencedUntil } from '../policy/silences.ts';
 import { countsOf, expiringBy, tally } from '../policy/summary.ts';
 import { type Alarm, ALARMS, STATUSES } from '../records.ts';
 import { DAY, SECOND, timestamp } from '../time.ts';
-import type { ClusterHealth, FleetHealth } from '../workflows/health.ts';
+import type { FleetHealth } from '../workflows/health.ts';
 import type { FleetReply } from './reply-schemas.ts';
 import { scanView } from './settings-views.ts';
 
 export type FleetView = z.infer<typeof FleetReply>;
 export type Counts = FleetView['certificates'];
+
+type Counted = Pick<FleetHealth['clusters'][number], 'summary' | 'stale'>;
 
 const TIMELINE_DAYS = 13 * 7;
 
@@ -29,8 +31,10 @@ export function fleetView({
     lastScan: scanView(each),
     certificates: count([each], now),
   }));
-  const certificates = count(health.clusters, now);
-  const scanning = clusters.every((cluster) => !cluster.stale || cluster.silencedUntil);
+  const { rest } = health;
+  const all = [...health.clusters, ...(rest ? [{ summary: rest.summary, stale: false }] : [])];
+  const certificates = count(all, now);
+  const scanning = !rest?.stale && clusters.every((cluster) => !cluster.stale || cluster.silencedUntil);
   return {
     // Near expiry is left out, since it also counts certificates that are not ours to renew.
     healthy:
@@ -41,7 +45,8 @@ export function fleetView({
     lastTickAgeSeconds: tickedAt === undefined ? null : Math.round((now - tickedAt) / SECOND),
     certificates,
     failingChannels,
-    timeline: timelineOf(health.clusters, now),
+    timeline: timelineOf(all, now),
+    clusterCount: clusters.length + (rest?.clusters ?? 0),
     clusters,
   };
 }
@@ -51,11 +56,9 @@ export function sounding(counts: Counts, alarm: Alarm): number {
   return counts[alarm] - counts.silenced[alarm];
 }
 
-function count(clusters: ClusterHealth[], now: number): Counts {
-  const parts = clusters.flatMap(({ scan, stale }) =>
-    scan?.summary
-      ? { ...scan.summary, ...tally(scan.summary, stale, now), soon: expiringBy(scan.summary, now + 7 * DAY) }
-      : [],
+function count(clusters: Counted[], now: number): Counts {
+  const parts = clusters.flatMap(({ summary, stale }) =>
+    summary ? { ...summary, ...tally(summary, stale, now), soon: expiringBy(summary, now + 7 * DAY) } : [],
   );
   const total = (of: (part: (typeof parts)[number]) => number): number =>
     parts.reduce((sum, part) => sum + of(part), 0);
@@ -72,14 +75,14 @@ function count(clusters: ClusterHealth[], now: number): Counts {
 }
 
 /** By day in UTC, from today. A renewal that is already due counts for today. */
-function timelineOf(clusters: ClusterHealth[], now: number): FleetView['timeline'] {
+function timelineOf(clusters: Counted[], now: number): FleetView['timeline'] {
   const today = Math.floor(now / DAY);
   const days = Array.from({ length: TIMELINE_DAYS }, (_, ahead) => ({
     day: timestamp((today + ahead) * DAY).slice(0, 10),
     expiries: 0,
     renewals: 0,
   }));
-  for (const summary of clusters.flatMap(({ scan }) => scan?.summary ?? [])) {
+  for (const summary of clusters.flatMap((cluster) => cluster.summary ?? [])) {
     for (const series of ['expiries', 'renewals'] as const) {
       for (const [moment, certificates] of Object.entries(summary[series])) {
         const ahead = Math.floor(Number(moment) / DAY) - today;

@@ -4,7 +4,7 @@ import { Name, Namespace } from '../fields.ts';
 import type { Services } from '../ports.ts';
 import { ALARMS, STATUSES } from '../records.ts';
 import { SECOND } from '../time.ts';
-import { type FleetHealth, fleetHealth } from '../workflows/health.ts';
+import { type FleetHealth, wholeHealth } from '../workflows/health.ts';
 import { type Judged, listCertificates, type Position } from '../workflows/listing.ts';
 import { refuseFields } from '../workflows/refusal.ts';
 import { fleetView, sounding } from './fleet-views.ts';
@@ -24,7 +24,7 @@ export const metricsRoute = route({
     .refine(({ cluster, namespace }) => cluster || !namespace, { path: ['namespace'], message: 'Needs a cluster.' }),
   replies: { 200: 'text/plain' },
   async handle(services, { query }) {
-    const body = query.cluster ? await certificateMetrics(services, query) : fleetMetrics(await fleetHealth(services));
+    const body = query.cluster ? await certificateMetrics(services, query) : fleetMetrics(await wholeHealth(services));
     return { status: 200, body, headers: { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' } };
   },
 });

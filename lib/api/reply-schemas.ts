@@ -109,6 +109,7 @@ export const FleetReply = z
     certificates: CountsReply,
     failingChannels: z.array(z.string()),
     timeline: z.array(z.object({ day: z.iso.date(), expiries: Count, renewals: Count })),
+    clusterCount: Count,
     clusters: z.array(
       z.object({
         name: z.string(),

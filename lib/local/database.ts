@@ -1,7 +1,6 @@
-import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+// dynalite, called as functions. Going through HTTP would cost more than all the rest of a renewal, and would open a port
+// that checks no credentials. These modules are not public, which is why the package is pinned to an exact version.
+import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
 import {
   CreateTableCommand,
@@ -10,7 +9,6 @@ import {
   ListTablesCommand,
   waitUntilTableExists,
 } from '@aws-sdk/client-dynamodb';
-import dynalite from 'dynalite';
 import { Level } from 'level';
 import { messageOf } from '../failure.ts';
 
@@ -19,43 +17,68 @@ export interface Database {
   close(): Promise<void>;
 }
 
+type Done<T> = (error: unknown, result?: T) => void;
+
+interface Engine {
+  getTable(name: string, done: Done<object>): void;
+  lifecycleManager: { gracefulClose(done: Done<void>): void };
+}
+
+interface Schema {
+  types: object;
+  custom: unknown;
+}
+
+const load = createRequire(import.meta.url) as <T>(path: string) => T;
+const engines = load<{ create(options: { path?: string; createTableMs: number }): Engine }>('dynalite/db');
+const validations = load<{
+  checkTypes(input: object, types: object): object;
+  checkValidations(input: object, types: object, custom: unknown, engine: Engine): void;
+}>('dynalite/validations');
+
 /** Runs dynalite in this process, with the table made. With no `path` it keeps nothing. */
 export async function openDatabase(table: CreateTableCommandInput, path?: string): Promise<Database> {
   if (path) await checkAvailable(path);
-  const server = dynalite({ path, createTableMs: 0 });
-  // dynalite checks no credentials, and any local process or web page could otherwise rewrite the rules.
-  const accessKeyId = randomBytes(16).toString('hex');
-  const [handle] = server.listeners('request') as [RequestListener];
-  server.removeAllListeners('request').on('request', (request: IncomingMessage, response: ServerResponse) => {
-    if (request.headers.authorization?.includes(`Credential=${accessKeyId}/`)) handle(request, response);
-    else response.writeHead(403).end();
-  });
-  // Our own client is the only one, and must never find that a connection was closed under it.
-  server.keepAliveTimeout = 0;
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-
-  const client = new DynamoDBClient({
-    endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    region: 'local',
-    credentials: { accessKeyId, secretAccessKey: 'unchecked' },
-    defaultsMode: 'standard',
-    useFipsEndpoint: false,
-    useDualstackEndpoint: false,
-  });
+  const engine = engines.create({ path, createTableMs: 0 });
+  const client = clientOf(engine);
   const { TableNames = [] } = await client.send(new ListTablesCommand());
   if (TableNames.length === 0) await client.send(new CreateTableCommand(table));
-  await waitUntilTableExists(
-    { client, minDelay: 0.01, maxDelay: 0.1, maxWaitTime: 30 },
-    { TableName: table.TableName },
-  );
+  const waiting = { client, minDelay: 0.01, maxDelay: 0.1, maxWaitTime: 30 };
+  await waitUntilTableExists(waiting, { TableName: table.TableName });
 
-  return {
-    client,
-    async close() {
-      client.destroy();
-      await promisify(server.close.bind(server))();
+  // It would read the table's description from disk for every call.
+  const description = await promisify(engine.getTable.bind(engine))(String(table.TableName));
+  engine.getTable = (_name, done) => done(null, description);
+  return { client, close: () => promisify(engine.lifecycleManager.gracefulClose.bind(engine.lifecycleManager))() };
+}
+
+function clientOf(engine: Engine): DynamoDBClient {
+  const client = new DynamoDBClient({ region: 'local', defaultsMode: 'standard', cacheMiddleware: true });
+  client.middlewareStack.add(
+    (_next, { commandName = '' }) => {
+      const operation = commandName.replace(/^./, (first) => first.toLowerCase()).replace(/Command$/, '');
+      const { types, custom } = load<Schema>(`dynalite/validations/${operation}`);
+      const act = promisify(
+        load<(engine: Engine, input: object, done: Done<object>) => void>(`dynalite/actions/${operation}`),
+      );
+      return async ({ input }) => {
+        try {
+          const checked = validations.checkTypes(input, types);
+          validations.checkValidations(checked, types, custom, engine);
+          return { output: { ...(await act(engine, checked)), $metadata: {} }, response: {} };
+        } catch (error) {
+          throw asSdkError(error);
+        }
+      };
     },
-  };
+    { step: 'initialize', priority: 'high' },
+  );
+  return client;
+}
+
+function asSdkError(error: unknown): unknown {
+  const { body } = error as { body?: { __type: string; message?: string } };
+  return body ? Object.assign(new Error(body.message), { name: body.__type.replace(/^.*#/, '') }) : error;
 }
 
 /** dynalite would meet a locked or damaged database with an uncaught error that does not name the cause. */

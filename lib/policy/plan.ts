@@ -20,7 +20,7 @@ export function plan(target: Target, context: Context, now: number): Target {
     ...target.timers,
     renew: renewTime(target, decision, context, now),
     join: managed && needsLineage(target, decision.wanted) ? target.seen?.at : undefined,
-    ari: managed ? adviceTime(target, now) : undefined,
+    ari: managed ? adviceTime(target, context, now) : undefined,
     check:
       decision.action === 'wait' && !context.paused
         ? rehearsalTime(target, decision.renewAt, revisionsOf(context, decision.wanted))

@@ -12,14 +12,18 @@ export function involvementOf({ revocation }: Pick<Target, 'revocation'>): Invol
 }
 
 export function involve(
-  { leaf, exclude }: Revocation,
+  { leaf, exclude, lineages, at }: Revocation,
   target: Target,
   role: 'member' | 'holder',
   from: string | undefined,
   now: number,
 ): Involvement {
-  const isExcluded = exclude.some((selector) => selects(selector, target));
-  return { fingerprint: leaf.fingerprint, at: now, role: isExcluded ? 'excluded' : role, from };
+  const part = { fingerprint: leaf.fingerprint, at: now, from };
+  if (exclude.some((selector) => selects(selector, target))) return { ...part, role: 'excluded' };
+  // In a lineage that was named, whoever is no member came too late.
+  const wasThere =
+    from !== undefined && !lineages.includes(from) && (target.seen?.since ?? target.seen?.at ?? now) <= at;
+  return { ...part, role, together: role === 'member' || wasThere };
 }
 
 /** A new urgency overrides whatever the target was waiting out, but not a cluster's Retry-After. */
@@ -29,8 +33,8 @@ export function withInvolvement(target: Target, revocation: Involvement): Target
   return { ...target, revocation, setback, waiting: undefined, request: undefined };
 }
 
-export function isTimeToRevoke({ force, at, waitingFor }: Revocation, now: number): boolean {
-  return force || waitingFor?.count === 0 || now >= at + LONGEST_WAIT;
+export function isTimeToRevoke({ force, at, waitingFor, pending }: Revocation, now: number): boolean {
+  return force || (waitingFor?.count === 0 && pending.length === 0) || now >= at + LONGEST_WAIT;
 }
 
 export function sampleOf(targets: Pick<Target, 'cluster' | 'namespace' | 'secret'>[]): Sample {

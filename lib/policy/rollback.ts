@@ -7,8 +7,10 @@ import { grants, rulesFor } from './rules.ts';
 import { CLOCK_SKEW, nearExpiryTime, renewalTime } from './timing.ts';
 
 /** Until when a rollback keeps renewal away. One made when expiry was already near gets half of the time that was left. */
-export function heldUntil({ rollback, seen }: Target): number | undefined {
-  if (rollback?.state !== 'done' || rollback.to !== seen?.leaf?.fingerprint) return undefined;
+export function heldUntil({ rollback, seen, delivered }: Target): number | undefined {
+  if (rollback?.state !== 'done' || rollback.to !== seen?.leaf?.fingerprint || rollback.to !== delivered?.fingerprint) {
+    return undefined;
+  }
   return Math.round(Math.max(nearExpiryTime(seen.leaf), (rollback.at + seen.leaf.notAfter) / 2));
 }
 

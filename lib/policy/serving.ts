@@ -12,8 +12,10 @@ const FIRST_LOOK = 2 * SECOND;
 /** What one host presented, or why that is not known. */
 export type Sighted = { host: string } & ({ fingerprint: string; serial: string } | { error: string });
 
-export function servedBy({ served, seen }: Target): Served | undefined {
-  return served?.fingerprint === seen?.leaf?.fingerprint ? served : undefined;
+export function servedBy({ served, seen, delivered }: Target): Served | undefined {
+  // The same certificate may have been written again, after something undid it.
+  const isCurrent = (served?.result?.at ?? Infinity) >= (delivered?.at ?? 0);
+  return isCurrent && served?.fingerprint === seen?.leaf?.fingerprint ? served : undefined;
 }
 
 export function verifyTime(target: Target, decision: Decision): number | undefined {

@@ -20,11 +20,11 @@ export function lineageFor({ group, name }: Key<'target'>, wanted: Wanted, pair:
 
 /** Nothing but a part in the revocation leads here, so neither the old key nor a label opens the way to the new one. */
 export function lineageAfter(
-  { fingerprint, role, from }: Involvement,
+  { fingerprint, together, from }: Involvement,
   { group, name }: Key<'target'>,
   wanted: Wanted,
 ): string {
-  return digest(['revoked', fingerprint, termsOf(wanted), ...(role === 'member' && from ? [from] : [group, name])]);
+  return digest(['revoked', fingerprint, termsOf(wanted), ...(together && from ? [from] : [group, name])]);
 }
 
 /** Old keys leak. One stops being proof this long after it expires, or after its lineage began if that is later. */
@@ -51,7 +51,8 @@ export function needsLineage(target: Target, wanted: Wanted): boolean {
   const { lineage, delivered, replaced = [] } = target;
   if (lineage?.terms !== termsOf(wanted)) return true;
   if (involvementOf(target)?.from === lineage.id) return true;
-  const pair = provenPair(target, wanted);
+  // A pair that is new here may prove another lineage, or be one that is revoked.
+  const pair = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
   return pair !== undefined && ![lineage.joinedWith, delivered?.fingerprint, ...replaced].includes(pair);
 }
 

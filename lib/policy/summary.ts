@@ -9,16 +9,7 @@ import { isHopeless } from './timing.ts';
 const MOST_NAMED = 20;
 
 export function summarize(targets: Target[], context: Context, silences: Silence[], now: number): Summary {
-  const summary: Summary = {
-    managed: 0,
-    unmanaged: 0,
-    alarms: {},
-    silenced: {},
-    statuses: {},
-    expiries: {},
-    renewals: {},
-    worst: [],
-  };
+  const summary = blank();
   for (const target of targets) {
     const { namespace, secret, seen } = target;
     const decision = decide(target, context, now);
@@ -76,4 +67,30 @@ export function countsOf<K extends string>(
   count: (name: K) => number | undefined,
 ): Record<K, number> {
   return Object.fromEntries(names.map((name) => [name, count(name) ?? 0])) as Record<K, number>;
+}
+
+/** Many clusters as one, with those that are stale counted as such. It names no certificate. */
+export function mergeSummaries(clusters: { summary: Summary | undefined; stale: boolean }[], now: number): Summary {
+  const total = blank();
+  const addAll = (into: Partial<Record<string, number>>, counts: Partial<Record<string, number>>): void => {
+    for (const [key, count] of Object.entries(counts)) add(into, key, count);
+  };
+  for (const { summary, stale } of clusters) {
+    if (!summary) continue;
+    const { alarms, statuses } = tally(summary, stale, now);
+    for (const part of ['managed', 'unmanaged'] as const) total[part] += summary[part];
+    addAll(total.alarms, alarms);
+    addAll(total.statuses, statuses);
+    addAll(total.expiries, summary.expiries);
+    addAll(total.renewals, summary.renewals);
+    for (const [until, counts] of Object.entries(summary.silenced)) {
+      addAll((total.silenced[Number(until)] ??= {}), counts);
+    }
+    if (summary.nearestExpiry) total.nearestExpiry = Math.min(total.nearestExpiry ?? Infinity, summary.nearestExpiry);
+  }
+  return total;
+}
+
+function blank(): Summary {
+  return { managed: 0, unmanaged: 0, alarms: {}, silenced: {}, statuses: {}, expiries: {}, renewals: {}, worst: [] };
 }

@@ -41,11 +41,11 @@ export function createDynamoStore(client: DynamoDBClient, TableName: string): St
       return batches.flat().map(decodeRow<K>);
     },
 
-    async list(kind, group, { prefix, after, limit } = {}) {
+    async list(kind, group, { prefix, after, limit, loose } = {}) {
       const { Items = [], LastEvaluatedKey } = await client.send(
         new QueryCommand({
           TableName,
-          ConsistentRead: true,
+          ConsistentRead: !loose,
           KeyConditionExpression: prefix ? 'pk = :pk AND begins_with(sk, :prefix)' : 'pk = :pk',
           ExpressionAttributeValues: { ':pk': partitionOf(kind, group), ...(prefix && { ':prefix': { S: prefix } }) },
           ExclusiveStartKey: after ? encodeKey({ kind, group, name: after }) : undefined,

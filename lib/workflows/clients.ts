@@ -1,6 +1,7 @@
 import { withDeadline } from '../deadline.ts';
 import { Failure } from '../failure.ts';
 import type {
+  Adviser,
   CertificateAuthority,
   ClusterClient,
   Courier,
@@ -54,6 +55,10 @@ export function authority(
       eab: eab && !accountUrl ? { ...eab, hmacKey: await open(eab.hmacKey.sealed) } : undefined,
     });
   });
+}
+
+export function adviser(services: Services, { directory, caBundle }: IssuerSettings): Promise<Adviser> {
+  return reuse(services, { directory, caBundle }, () => services.drivers.adviser({ directory, caBundle }));
 }
 
 export function dnsProvider(services: Services, solver: Solver): Promise<DnsProvider> {

@@ -1,12 +1,12 @@
 import { withDeadline } from '../deadline.ts';
 import { errorFields, Failure, toFailure } from '../failure.ts';
-import { adviceOn, afterFailedPoll, DEFAULT_POLL, nextPoll } from '../policy/advice.ts';
+import { adviceOn, afterFailedPoll, nextPoll } from '../policy/advice.ts';
 import { type Context, decide } from '../policy/decide.ts';
 import { plan } from '../policy/plan.ts';
 import type { Row, Services } from '../ports.ts';
 import type { Advice, Issuer, Target } from '../records.ts';
 import { MINUTE, SECOND } from '../time.ts';
-import { authority } from './clients.ts';
+import { adviser } from './clients.ts';
 import { isDown } from './outage.ts';
 import { update } from './rows.ts';
 
@@ -27,13 +27,17 @@ export async function consult(
   const known = adviceOn(target) ?? { fingerprint, nextAt: 0 };
   const source = known.issuer ?? (target.delivered?.fingerprint === fingerprint ? target.delivered.issuer : undefined);
   const names = source && context.issuers.has(source) ? [source] : decision.wanted.issuers;
-  let advice: Advice = { ...known, failures: undefined, nextAt: clock.now() + DEFAULT_POLL };
+  let advice: Advice = { ...known, failures: undefined, ...nextPoll(undefined, clock.now()) };
   for (const issuer of names.flatMap((name) => context.issuers.get(name) ?? [])) {
     const answer = await ask(services, issuer, renewalId, known, target, signal);
     advice = answer ?? advice;
     if (answer?.issuer === issuer.name) break;
   }
-  return update(store, row, (value) => value && plan({ ...value, advice }, context, clock.now()));
+  return update(
+    store,
+    row,
+    (value) => value && plan({ ...value, advice, queuedUntil: undefined }, context, clock.now()),
+  );
 }
 
 async function ask(
@@ -45,14 +49,14 @@ async function ask(
   signal: AbortSignal,
 ): Promise<Advice | undefined> {
   const { clock, log } = services;
-  if (await isDown(services, issuer)) return { ...known, nextAt: clock.now() + 30 * MINUTE };
+  if (await isDown(services, issuer)) return { ...known, every: undefined, nextAt: clock.now() + 30 * MINUTE };
   try {
-    const ca = await authority(services, issuer.settings, issuer.accountUrl);
+    const ca = await adviser(services, issuer.settings);
     const late = (): Error => new Failure('CaUnavailable', 'The CA gave no renewal information within 10 s.');
     const answer = await withDeadline(10 * SECOND, late, signal, (deadline) => ca.renewalInfo(id, deadline));
     if (!answer) return undefined;
-    const { pollAt, ...said } = answer;
-    return { fingerprint: known.fingerprint, issuer: issuer.name, ...said, nextAt: nextPoll(pollAt, clock.now()) };
+    const { pollAfter, ...said } = answer;
+    return { fingerprint: known.fingerprint, issuer: issuer.name, ...said, ...nextPoll(pollAfter, clock.now()) };
   } catch (error) {
     const { cluster, namespace, secret } = target;
     if (!known.failures) {

@@ -19,8 +19,27 @@ export function contextOf(fleet: Fleet, cluster: Cluster, scan: Scan | undefined
   return { ...fleet, cluster, paused: fleet.paused || cluster.paused, certManagerInstalled };
 }
 
-/** Undefined once that registration of the cluster has been removed. */
-export async function loadContext(services: Services, name: string, id: string): Promise<Context | undefined> {
+const waiting = new WeakMap<Services, Map<string, Promise<Context | undefined>>>();
+
+/**
+ * Undefined once that registration of the cluster has been removed. Callers who come while it is being read share
+ * the next reading, which begins after they asked, so a batch costs few reads and nobody gets a stale answer.
+ */
+export function loadContext(services: Services, name: string, id: string): Promise<Context | undefined> {
+  const readings = waiting.get(services) ?? new Map<string, Promise<Context | undefined>>();
+  waiting.set(services, readings);
+  const read = (): Promise<Context | undefined> => {
+    readings.delete(`next ${id}`);
+    const reading = readContext(services, name, id).finally(() => readings.delete(id));
+    readings.set(id, reading);
+    return reading;
+  };
+  const next = readings.get(`next ${id}`) ?? readings.get(id)?.then(read, read);
+  if (next) readings.set(`next ${id}`, next);
+  return next ?? read();
+}
+
+async function readContext(services: Services, name: string, id: string): Promise<Context | undefined> {
   const { store } = services;
   const [fleet, cluster, scan] = await Promise.all([
     loadFleet(services),

@@ -25,7 +25,8 @@ export async function dispatch(services: Services, lane: Lane, rows: Row<WorkKin
   const { store, queues, clock } = services;
   const claim = async ({ key, value, version }: Row<WorkKind>): Promise<Row<WorkKind> | undefined> => {
     const now = clock.now();
-    return hasCome(wakeTime(value), now) ? store.put(key, { ...value, queuedUntil: now + LEASE }, version) : undefined;
+    const queuedUntil = now + (('period' in value && value.period) || LEASE);
+    return hasCome(wakeTime(value), now) ? store.put(key, { ...value, queuedUntil }, version) : undefined;
   };
   const claimed = (await pMap(rows, claim, { concurrency: 16 })).filter((row) => row !== undefined);
   // All of the fleet's retries are one group, and its chores another, so that neither can crowd out first tries.
@@ -42,6 +43,7 @@ export async function scanSoon(services: Services, { id, name }: Pick<Cluster, '
     ...value,
     cluster: name,
     timers: { ...value?.timers, scan },
+    queuedUntil: value?.queuedUntil && Math.min(value.queuedUntil, scan + LEASE),
   }));
   if (row) await dispatch(services, 'scan', [row]);
 }

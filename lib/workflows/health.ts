@@ -1,9 +1,11 @@
 import { keys } from '../keys.ts';
-import { isStale } from '../policy/status.ts';
-import type { Services } from '../ports.ts';
-import type { Cluster, Scan, Silence } from '../records.ts';
+import { byUrgency, isStale } from '../policy/status.ts';
+import { mergeSummaries } from '../policy/summary.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Cluster, Overview, Scan, Silence, Summary } from '../records.ts';
+import { MINUTE } from '../time.ts';
 import { allChannels, lastDelivery } from './notify.ts';
-import { listAll } from './rows.ts';
+import { listAll, update } from './rows.ts';
 import { loadSilences } from './silences.ts';
 
 export interface ClusterHealth {
@@ -16,47 +18,97 @@ export interface FleetHealth {
   paused: boolean;
   tickedAt: number | undefined;
   ticking: boolean;
-  clusters: ClusterHealth[];
+  clusters: (ClusterHealth & { summary: Summary | undefined })[];
+  /** In a large fleet, the clusters that are not listed. */
+  rest: Overview['rest'] | undefined;
   silences: Silence[];
   failingChannels: string[];
   now: number;
 }
 
+const MOST_LISTED = 100;
+/** Two of the monitor's turns. Without it the status is slower, and no less true. */
+const OVERVIEW_LASTS = 11 * MINUTE;
+
 export async function healthOf(
   { store, clock, tickInterval }: Services,
   clusters: Cluster[],
 ): Promise<ClusterHealth[]> {
-  const rows = await store.getMany(clusters.map(({ id }) => keys.scan(id)));
-  const scans = new Map(rows.map(({ key, value }) => [key.group, value]));
+  const scans = byGroup(await store.getMany(clusters.map(({ id }) => keys.scan(id))));
   return clusters.map((cluster) => {
     const scan = scans.get(cluster.id);
     return { cluster, scan, stale: isStale(cluster, scan, tickInterval, clock.now()) };
   });
 }
 
-/** Reads one summary for each cluster, and no certificates. */
+/** Reads a summary for each of at most a hundred clusters, and no certificates. */
 export async function fleetHealth(services: Services): Promise<FleetHealth> {
+  const { store, clock } = services;
+  const overview = (await store.get(keys.overview()))?.value;
+  if (!overview || overview.at + OVERVIEW_LASTS < clock.now()) return wholeHealth(services);
+  const rows = await store.getMany(overview.listed.map(keys.cluster));
+  return healthOfFleet(
+    services,
+    rows.sort((a, b) => (a.key.name < b.key.name ? -1 : 1)),
+    overview.rest,
+  );
+}
+
+/** Reads every cluster's summary. */
+export async function wholeHealth(services: Services): Promise<FleetHealth> {
+  return healthOfFleet(services, await listAll(services.store, 'cluster'), undefined);
+}
+
+/** For a large fleet, names the clusters that most need attention and adds up the rest. */
+export async function keepOverview({ store }: Services, { clusters, now }: FleetHealth): Promise<void> {
+  if (clusters.length <= MOST_LISTED) return;
+  const urgency = ({ stale, scan, summary }: FleetHealth['clusters'][number]): Parameters<typeof byUrgency>[0] =>
+    stale || scan?.last?.error
+      ? { rank: -1, deadline: 0 }
+      : (summary?.worst[0] ?? { rank: 99, deadline: summary?.nearestExpiry ?? now });
+  const ranked = clusters.toSorted((a, b) => byUrgency(urgency(a), urgency(b)));
+  const others = ranked.slice(MOST_LISTED);
+  const rest = {
+    clusters: others.length,
+    stale: others.filter(({ stale }) => stale).length,
+    summary: mergeSummaries(others, now),
+  };
+  await update(store, keys.overview(), () => ({
+    at: now,
+    listed: ranked.slice(0, MOST_LISTED).map(({ cluster }) => cluster.name),
+    rest,
+  }));
+}
+
+async function healthOfFleet(
+  services: Services,
+  rows: Row<'cluster'>[],
+  rest: FleetHealth['rest'],
+): Promise<FleetHealth> {
   const { store, clock, tickInterval } = services;
-  const [brake, pulse, rows, silences, channels] = await Promise.all([
+  const settings = rows.map(({ value }) => value);
+  const [brake, pulse, silences, channels, clusters, summaries] = await Promise.all([
     store.get(keys.brake()),
     store.get(keys.pulse()),
-    listAll(store, 'cluster'),
     loadSilences(services),
     allChannels(services),
+    healthOf(services, settings),
+    store.getMany(settings.map(({ id }) => keys.summary(id))).then(byGroup),
   ]);
-  const clusters = await healthOf(
-    services,
-    rows.map(({ value }) => value),
-  );
   const now = clock.now();
   const tickedAt = pulse?.value.tickedAt;
   return {
     paused: brake?.value.paused ?? false,
     tickedAt,
     ticking: now - (tickedAt ?? 0) <= 3 * tickInterval,
-    clusters,
+    clusters: clusters.map((health) => ({ ...health, summary: summaries.get(health.cluster.id) })),
+    rest,
     silences,
     failingChannels: channels.filter((state) => lastDelivery(state)?.error).map(({ channel }) => channel.name),
     now,
   };
+}
+
+function byGroup<K extends 'scan' | 'summary'>(rows: Row<K>[]): Map<string, Row<K>['value']> {
+  return new Map(rows.map(({ key, value }) => [key.group, value]));
 }

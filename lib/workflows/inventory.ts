@@ -25,10 +25,11 @@ export interface Inventory {
 
 const CONCURRENCY = { concurrency: 16, stopOnError: false };
 
-/** Load it before listing. A row that then proves to have a newer sighting was written by a worker, and is left alone. */
+/** Load it before listing. A row that then proves to have a newer sighting was written by a worker, and is left alone.
+ * That is also why a row may be a moment out of date: every write of it is conditional. */
 export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {
   const { store, clock, log } = services;
-  const rows = new Map((await listAll(store, 'target', clusterId)).map((row) => [row.key.name, row]));
+  const rows = new Map((await listAll(store, 'target', clusterId, { loose: true })).map((row) => [row.key.name, row]));
   const keep = (name: string, row: Row<'target'> | undefined): void => {
     if (row) rows.set(name, row);
     else rows.delete(name);

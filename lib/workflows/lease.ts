@@ -31,7 +31,7 @@ export interface Lease<K extends Leasable> {
 /**
  * Takes the record's lease and keeps it alive while `work` runs. `begin` changes the record in that same write,
  * or declines by giving undefined. Gives undefined without running `work` if it declines or another holds the lease.
- * A lease that `work` does not release simply lapses, as it would if the worker had died.
+ * Give a key only for a record that `begin` would create. A lease that `work` does not release simply lapses, as it would if the worker had died.
  */
 export async function withLease<K extends Leasable, T>(
   { store, clock, generator }: Services,
@@ -46,10 +46,11 @@ export async function withLease<K extends Leasable, T>(
     lease: { owner, until: clock.now() + LEASE },
     queuedUntil: undefined,
   });
-  const taken = await update(store, from, (value) => {
+  const take = (value: Records[K] | undefined): Records[K] | undefined => {
     const begun = value && isLeased(value, clock.now()) ? undefined : begin(value);
     return begun && extend(begun);
-  });
+  };
+  const taken = await update(store, from, take, { isLikelyNew: true });
   if (taken?.value.lease?.owner !== owner) return undefined;
 
   let row = taken;

@@ -98,7 +98,7 @@ async function clustersFrom(services: Services, { cluster, from }: Search): Prom
 export async function listAttention(services: Services, limit: number): Promise<Judged[]> {
   const { clusters } = await fleetHealth(services);
   const named = clusters
-    .flatMap((health) => (health.scan?.summary?.worst ?? []).map((entry) => ({ ...entry, health })))
+    .flatMap((health) => (health.summary?.worst ?? []).map((entry) => ({ ...entry, health })))
     .sort(byUrgency)
     .slice(0, limit);
   const [judges, rows] = await Promise.all([

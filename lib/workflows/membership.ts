@@ -36,24 +36,24 @@ export async function join(
 ): Promise<Membership | undefined> {
   if (!needsLineage(target, wanted)) return undefined;
   const { store, clock } = services;
-  const joinedWith = provenPair(target, wanted);
+  const proof = provenPair(target, wanted);
   const revocation = involvementOf(target) ?? (await lateInvolvement(services, target));
-  const alias =
-    joinedWith && !revocation ? (await store.get(keys.alias(aliasOf(joinedWith, wanted))))?.value : undefined;
-  let id = alias?.lineage ?? lineageFor(key, wanted, joinedWith);
+  const alias = proof && !revocation ? (await store.get(keys.alias(aliasOf(proof, wanted))))?.value : undefined;
+  let id = alias?.lineage ?? lineageFor(key, wanted, proof);
   const expiry = target.seen?.leaf?.notAfter ?? 0;
   const hasLapsed = (since = Infinity): boolean => clock.now() > since + PROOF_OUTLASTS_EXPIRY;
-  if (joinedWith && hasLapsed(expiry) && hasLapsed((await store.get(keys.lineage(id)))?.value.foundedAt)) {
+  if (proof && hasLapsed(expiry) && hasLapsed((await store.get(keys.lineage(id)))?.value.foundedAt)) {
     id = lineageFor(key, wanted, undefined);
   }
   if (revocation) id = lineageAfter(revocation, key, wanted);
-  await update(store, keys.member(id, key), () => ({ target: key, at: clock.now() }));
+  await update(store, keys.member(id, key), () => ({ target: key, at: clock.now() }), { isLikelyNew: true });
   if (target.lineage && target.lineage.id !== id) await leave(services, key, target.lineage.id, GRACE);
 
+  const joinedWith = target.seen?.defect ? undefined : target.seen?.leaf?.fingerprint;
   const lineage = { id, terms: termsOf(wanted), names: wanted.names, keyKind: wanted.keyKind, joinedWith };
   if (revocation) return { lineage, revocation };
   // Read after joining. A certificate issued since is spread to us, and one issued before is found here.
-  const current = joinedWith ? (await store.get(keys.lineage(id)))?.value.current : undefined;
+  const current = proof ? (await store.get(keys.lineage(id)))?.value.current : undefined;
   return current && current.obtainedAt > (alias?.at ?? 0) ? { lineage, offered: offerOf(id, current) } : { lineage };
 }
 

@@ -60,7 +60,7 @@ export async function awaitedMembers(services: Services, revocation: Row<'revoca
 
 /** After a compromise, another certificate with the same key counts too: the CA revokes those as well. */
 export async function findOtherHolders(services: Services, lease: Lease<'revocation'>): Promise<void> {
-  const { leaf, reason, lineages } = lease.row.value;
+  const { leaf, reason } = lease.row.value;
   const holders = await holdersByKey(services, lease.row.value.at, lease.signal);
   const contextOf = contexts(services);
   const holds = ({ seen }: Target): boolean =>
@@ -69,19 +69,13 @@ export async function findOtherHolders(services: Services, lease: Lease<'revocat
   const marked = await pMap(
     rows,
     async (row) =>
-      mark(
-        services,
-        lease.row,
-        row,
-        { role: 'holder', from: lineages.find((id) => id === row.value.lineage?.id) },
-        await contextOf(row),
-      ),
+      mark(services, lease.row, row, { role: 'holder', from: row.value.lineage?.id }, await contextOf(row)),
     CONCURRENCY,
   );
   const others = marked
     .filter((target) => target !== undefined)
     .filter(({ revocation }) => revocation?.role !== 'member');
-  await lease.save((value) => ({ ...value, others: sampleOf(others) }));
+  await lease.save((value) => ({ ...value, others: { ...sampleOf(others), reason } }));
 }
 
 /** The certificate and key as PEM, from our own copy or else from a Secret. Undefined if there is none to be had now. */

@@ -37,6 +37,7 @@ export async function requestRevocation(
   const { target, context } = judged;
   const fingerprint = await meantBy(services, judged, request);
   const isHeld = fingerprint === target.seen?.leaf?.fingerprint && !target.seen.defect;
+  const isMember = target.revocation?.fingerprint === fingerprint && target.revocation.role === 'member';
   const lineage = target.lineage?.id;
   const named = { target: keys.target(context.cluster.id, name), lineage, at };
 
@@ -50,10 +51,7 @@ export async function requestRevocation(
     }
     if (known.revokedAt) return undefined;
     const isNew =
-      isHeld &&
-      target.revocation?.role !== 'member' &&
-      !known.lineages.includes(lineage ?? '') &&
-      known.lineages.length < MOST_LINEAGES;
+      isHeld && !isMember && !known.lineages.includes(lineage ?? '') && known.lineages.length < MOST_LINEAGES;
     const added = isNew || !stored;
     return {
       ...known,
@@ -80,6 +78,10 @@ async function meantBy({ store }: Services, { target }: Judged, request: Revocat
   if (request.fingerprint) return request.fingerprint;
   const part = target.revocation;
   const earlier = part && (await store.get(keys.revocation(part.fingerprint)));
+  if (part?.settled && earlier?.value.trouble) {
+    const choices = `${part.fingerprint}, whose revocation is failing, or its replacement ${target.seen?.leaf?.fingerprint}`;
+    throw new Refusal('RevocationRefused', `Give the fingerprint of the one that you mean: ${choices}.`);
+  }
   const isUnderWay = earlier && (earlier.value.timers.revoke !== undefined || involvementOf(target)?.role === 'member');
   const fingerprint = isUnderWay ? part.fingerprint : target.seen?.leaf?.fingerprint;
   if (!fingerprint) throw new Refusal('RevocationRefused', 'The Secret holds no certificate.');

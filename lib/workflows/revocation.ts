@@ -93,7 +93,7 @@ async function advance(services: Services, lease: Lease<'revocation'>): Promise<
     }
   } finally {
     // It reads the whole inventory, so it comes after what is urgent, but a CA's refusal must not put it off.
-    if (!lease.row.value.others) await findOtherHolders(services, lease);
+    if (lease.row.value.others?.reason !== lease.row.value.reason) await findOtherHolders(services, lease);
   }
   if (isOpen()) return;
   const group = groupOf(lease.row);

@@ -9,7 +9,7 @@ import { heldUntil, looksRevoked, objectionTo } from '../policy/rollback.ts';
 import type { Services } from '../ports.ts';
 import type { Target, Wanted } from '../records.ts';
 import { SECOND } from '../time.ts';
-import { authority } from './clients.ts';
+import { adviser } from './clients.ts';
 import { isRevoked, loadPair } from './pairs.ts';
 
 const NOT_KEPT = 'No earlier certificate is stored for this Secret.';
@@ -55,6 +55,11 @@ async function objection(
   target: Target,
   context: Context,
 ): Promise<string | undefined> {
+  const earlier =
+    target.revocation && (await services.store.get(keys.revocation(target.revocation.fingerprint)))?.value;
+  if (earlier?.reason === 'keyCompromise' && earlier.leaf.keyId === leaf.keyId) {
+    return "The previous certificate's key is compromised, and it is revoked.";
+  }
   return objectionTo(leaf, target, context, {
     isRevoked: await isRevoked(services, leaf.fingerprint),
     now: services.clock.now(),
@@ -74,9 +79,9 @@ async function isWithdrawn(
   const late = (): Error => new Failure('CaUnavailable', 'The CA gave no renewal information within 5 s.');
   const answers = issuers
     .flatMap((name) => context.issuers.get(name) ?? [])
-    .map(async ({ name, settings, accountUrl }) => {
+    .map(async ({ name, settings }) => {
       try {
-        const ca = await authority(services, settings, accountUrl);
+        const ca = await adviser(services, settings);
         const answer = await withDeadline(5 * SECOND, late, signal, (deadline) => ca.renewalInfo(renewalId, deadline));
         return answer !== undefined && looksRevoked(leaf, answer.window, services.clock.now());
       } catch (error) {

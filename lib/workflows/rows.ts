@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Row, Store } from '../ports.ts';
+import type { ListOptions, Row, Store } from '../ports.ts';
 import type { Key, Kind, Records } from '../records.ts';
 
 const MOST_ROUNDS = 50;
@@ -7,14 +7,16 @@ const MOST_ROUNDS = 50;
 /**
  * Applies `change` to a record, reading it again whenever someone else wrote first. `change` gives undefined to
  * leave the record as it is; a value that differs in nothing is not written either. Gives the record as it ends up.
+ * With `isLikelyNew` the first write is tried without a read.
  */
 export async function update<K extends Kind>(
   store: Store,
   from: Key<K> | Row<K>,
   change: (value: Records[K] | undefined) => Records[K] | undefined,
+  { isLikelyNew = false } = {},
 ): Promise<Row<K> | undefined> {
   const key = 'key' in from ? from.key : from;
-  let row = 'key' in from ? from : await store.get(key);
+  let row = 'key' in from ? from : isLikelyNew ? undefined : await store.get(key);
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const value = change(row?.value);
     if (value === undefined || (row && isSame(value, row.value))) return row;
@@ -31,11 +33,16 @@ export function isSame(left: unknown, right: unknown): boolean {
   return a === b || isDeepStrictEqual(JSON.parse(a), JSON.parse(b));
 }
 
-export async function listAll<K extends Kind>(store: Store, kind: K, group = 'all'): Promise<Row<K>[]> {
+export async function listAll<K extends Kind>(
+  store: Store,
+  kind: K,
+  group = 'all',
+  options: Pick<ListOptions, 'loose'> = {},
+): Promise<Row<K>[]> {
   const rows: Row<K>[] = [];
   let after: string | undefined;
   do {
-    const page = await store.list(kind, group, { after });
+    const page = await store.list(kind, group, { ...options, after });
     rows.push(...page.rows);
     after = page.next;
   } while (after);

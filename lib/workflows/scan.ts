@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { errorFields, toFailure } from '../failure.ts';
+import { keys } from '../keys.ts';
 import { announceScan } from '../policy/announce.ts';
 import type { Context } from '../policy/decide.ts';
 import { choose } from '../policy/priority.ts';
@@ -7,19 +8,20 @@ import { scanInterval } from '../policy/status.ts';
 import { summarize } from '../policy/summary.ts';
 import { hasCome, wakeTime } from '../policy/waking.ts';
 import type { Row, Services } from '../ports.ts';
-import type { Scan } from '../records.ts';
+import type { Scan, Target } from '../records.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { clusterClient } from './clients.ts';
 import { loadContext } from './context.ts';
 import { dispatch, RESERVE, roomIn } from './dispatch.ts';
 import { type Inventory, loadInventory } from './inventory.ts';
-import { type Lease, LeaseLost, withLease } from './lease.ts';
+import { LEASE, type Lease, LeaseLost, withLease } from './lease.ts';
 import { abandon } from './membership.ts';
 import { publish } from './publish.ts';
-import { listAll } from './rows.ts';
+import { listAll, update } from './rows.ts';
 import { loadSilences } from './silences.ts';
 import { lookAround, UNSEEN } from './surroundings.ts';
 import { survey } from './survey.ts';
+import { watchAdvice } from './watch-advice.ts';
 
 /** A scan that fails, or dies, is tried again after this long at most. */
 const RETRY = 5 * MINUTE;
@@ -30,7 +32,11 @@ const FAIR_SHARE = 10;
 export async function scanCluster(services: Services, row: Row<'scan'>, signal: AbortSignal): Promise<void> {
   const startedAt = services.clock.now();
   if (!hasCome(row.value.timers.scan, startedAt)) return recount(services, row, signal);
-  const provisional = startedAt + RETRY;
+  // A routine scan's claim lasts until the next is due. Keeping that one time through the claim, the lease and the
+  // release moves the record in the index once and not three times, which is a large part of the bill.
+  const { period, queuedUntil = 0 } = row.value;
+  const queuedAt = period && queuedUntil > startedAt + LEASE ? queuedUntil - period : startedAt;
+  const provisional = queuedAt + (period ?? RETRY);
   const begin = (value: Scan | undefined): Scan | undefined =>
     value && hasCome(value.timers.scan, startedAt)
       ? { ...value, timers: { ...value.timers, scan: provisional, recount: undefined } }
@@ -43,8 +49,9 @@ export async function scanCluster(services: Services, row: Row<'scan'>, signal: 
     const result = await scan(services, context, lease);
     const interval = scanInterval(context.cluster, services.tickInterval);
     // Slightly early, since a scan starts just after a tick and would otherwise just miss the one that it is meant for.
-    const next = startedAt + interval - Math.min(interval / 10, 10 * SECOND);
-    const scanAt = result.last?.complete ? next : Math.min(next, provisional);
+    const pause = interval - Math.min(interval / 10, 10 * SECOND);
+    const scanAt = queuedAt + (result.last?.complete ? pause : Math.min(pause, RETRY));
+    result.period = pause > LEASE && pause <= RETRY ? pause : undefined;
     await lease.release((value) => {
       const timers = value.timers.scan === provisional ? { ...value.timers, scan: scanAt } : value.timers;
       return announceScan({ ...value, ...result, timers }, context, services.clock.now());
@@ -60,8 +67,8 @@ async function recount(services: Services, row: Row<'scan'>, signal: AbortSignal
   await withLease(services, row, begin, signal, async (lease) => {
     const context = await loadContext(services, row.value.cluster, row.key.group);
     const targets = (await listAll(services.store, 'target', row.key.group)).map(({ value }) => value);
-    const summary = context && summarize(targets, context, await loadSilences(services), services.clock.now());
-    await lease.release((value) => ({ ...value, summary }));
+    if (context) await keepSummary(services, targets, context);
+    await lease.release((value) => value);
   });
 }
 
@@ -107,14 +114,19 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
   if (certManagerInstalled !== loaded.certManagerInstalled) {
     await lease.save((value) => ({ ...value, certManagerInstalled }));
   }
+  const span = { since: lease.row.value.watchedUntil ?? 0, until: clock.now() };
+  const watchedUntil = await watchAdvice(services, inventory, context, span, signal).then(
+    () => span.until,
+    (error: unknown) => (note(error), span.since),
+  );
   await inventory.publish().catch(note);
   await queueDue(services, inventory).catch(note);
 
   const targets = [...inventory.rows.values()].map(({ value }) => value);
-  const summary = summarize(targets, context, await loadSilences(services), clock.now());
+  await keepSummary(services, targets, context).catch(note);
   if (errors.length === 0) {
     return {
-      summary,
+      watchedUntil,
       completeAt: clock.now(),
       last: { at, complete: true, listed: listed.size, warnings: surroundings.warnings },
     };
@@ -126,7 +138,13 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
     ...errorFields(errors[0]),
   });
   const { code: reason, message } = toFailure(errors[0]);
-  return { summary, last: { at, complete: false, listed: listed.size, error: { reason, message } } };
+  return { watchedUntil, last: { at, complete: false, listed: listed.size, error: { reason, message } } };
+}
+
+/** It has a record of its own, which a scan that finds nothing new does not write. */
+async function keepSummary(services: Services, targets: Target[], context: Context): Promise<void> {
+  const summary = summarize(targets, context, await loadSilences(services), services.clock.now());
+  await update(services.store, keys.summary(context.cluster.id), () => summary);
 }
 
 async function queueDue(services: Services, { rows }: Inventory): Promise<void> {
@@ -151,6 +169,8 @@ async function purge(services: Services, lease: Lease<'scan'>): Promise<void> {
     if (rows.length === 0) break;
     await pMap(rows, remove, { concurrency: 16 });
   }
+  const summary = await store.get(keys.summary(key.group));
+  if (summary) await store.delete(summary);
   await lease.remove();
   log.info('Forgot a cluster', { cluster: value.cluster });
 }

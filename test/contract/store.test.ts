@@ -77,15 +77,6 @@ it('refuses to read an item of a later format', async () => {
   await expect(dynamo.get(key)).rejects.toThrow('upgrade certfleet');
 });
 
-it('keeps other local processes out of the table', async () => {
-  const { port } = await database.client.config.endpoint();
-  const headers = {
-    authorization: 'AWS4-HMAC-SHA256 Credential=guess/',
-    'x-amz-target': 'DynamoDB_20120810.ListTables',
-  };
-  expect((await fetch(`http://127.0.0.1:${port}`, { method: 'POST', headers, body: '{}' })).status).toBe(403);
-});
-
 it('shows a tick a first try that is behind any number of older retries', async () => {
   const put = (secret, renew, setback?) =>
     dynamo.put(keys.target('crowded', { namespace: 'a', secret }), { timers: { renew }, setback }, undefined);

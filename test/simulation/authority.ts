@@ -185,7 +185,7 @@ export function createAuthority({ name: ca, now, random, limits, finds, signed }
     renewalInfo(id: string): RenewalInfo | undefined {
       const certificate = certificates.get(id);
       // Let's Encrypt asks for a poll every six hours, which would be most of a run's time.
-      return certificate && { window: windowOf(certificate), pollAt: now() + random.between(20 * HOUR, DAY) };
+      return certificate && { window: windowOf(certificate), pollAfter: random.between(20 * HOUR, DAY) };
     },
   };
 }

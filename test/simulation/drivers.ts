@@ -17,6 +17,8 @@ export type Finalized = (ca: string, names: string[]) => void;
 
 type Remote = <T>(signal: AbortSignal, effect: () => T) => Promise<T>;
 
+const caAt = (directory: string): 'letsencrypt' | 'backup' => (directory === 'letsencrypt' ? directory : 'backup');
+
 const notSimulated = (): never => {
   throw new Error('The simulation leaves this out.');
 };
@@ -50,9 +52,13 @@ export function createDrivers(world: World, call: Call, finalized: Finalized): D
       return clusterClient(world, name, remote(name, 'ClusterUnreachable'), call);
     },
     async authority(account) {
-      const name = account.directory === 'letsencrypt' ? 'letsencrypt' : 'backup';
+      const name = caAt(account.directory);
       return authorityClient(world, name, account, remote(name, 'CaUnavailable'), finalized);
     },
+    adviser: async ({ directory }) => ({
+      renewalInfo: (id, signal) =>
+        remote(caAt(directory), 'CaUnavailable')(signal, () => world.cas[caAt(directory)].renewalInfo(id)),
+    }),
     dnsProvider: async () => ({
       check: (signal) => dns(signal, () => undefined),
       addTxt: (name, value, signal) => dns(signal, () => void txt.add(`${name} ${value}`)),
@@ -147,7 +153,6 @@ function authorityClient(
     revoke: notSimulated,
     caaIdentities: async () => [],
     createOrder: (names, signal, replaces) => remote(signal, () => ca.createOrder(account, profile, names, replaces)),
-    renewalInfo: (id, signal) => remote(signal, () => ca.renewalInfo(id)),
     getOrder: (url, signal) => remote(signal, () => ca.getOrder(url)),
     getAuthorization: (url, signal) => remote(signal, () => ca.getAuthorization(url)),
     answerChallenge: (url, signal) => remote(signal, () => ca.answerChallenge(account, profile, url)),

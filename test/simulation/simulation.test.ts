@@ -140,7 +140,7 @@ describe('the checks', () => {
     {
       broken: 'ARI is ignored',
       scenario: small({ days: 9, adopted: { classic: 8 } }),
-      tamper: driving('authority', () => ({ renewalInfo: async () => undefined })),
+      tamper: driving('adviser', () => ({ renewalInfo: async () => undefined })),
       caught: 'left revoked',
     },
     {

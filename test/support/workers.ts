@@ -11,7 +11,14 @@ export interface Call {
 
 type Around = (call: Call, proceed: () => Promise<unknown>) => Promise<unknown>;
 
-const PORT_NAMES = { cluster: 'cluster', authority: 'ca', dnsProvider: 'dns', dnsLookup: 'lookup', probe: 'probe' };
+const PORT_NAMES = {
+  cluster: 'cluster',
+  authority: 'ca',
+  adviser: 'ca',
+  dnsProvider: 'dns',
+  dnsLookup: 'lookup',
+  probe: 'probe',
+};
 
 /** The same services, with every outside call passed through `around`. A cluster's lists pass page by page. */
 export function wrapPorts(services: Services, around: Around): Services {

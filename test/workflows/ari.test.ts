@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto';
+import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { expect, it } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/time.ts';
 import { describeWithServers, DUE, OPTED_IN } from '../support/bed.ts';
@@ -35,8 +36,14 @@ describeWithServers('renewal information', () => {
     expect(renewalWindow.start <= renewAt && renewAt <= renewalWindow.end).toBe(true);
     for (let hours = 0; hours < 5; hours++) await rig.after(HOUR);
     expect(polls() - before).toBe(1);
+    const stored = () =>
+      rig.database.client
+        .send(new ScanCommand({ TableName: 'test' }))
+        .then(({ Items }) => Items.filter(({ pk }) => pk.S.startsWith('target#')));
+    const rows = await stored();
     await rig.after(HOUR + MINUTE);
-    expect(polls() - before).toBe(2);
+    await rig.after(2 * MINUTE);
+    expect([polls() - before, await stored()]).toEqual([2, rows]);
   });
 
   it('renews now when the window moves into the past, and names the certificate that is replaced', async () => {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { DynamoDB, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { KMSClient } from '@aws-sdk/client-kms';
 import { SQSClient } from '@aws-sdk/client-sqs';
@@ -100,8 +100,6 @@ describeWithServers('faults of AWS', () => {
   it('rides out throttling by DynamoDB, and hands the message back when that does not end', async () => {
     const rig = await newRig(issuance);
     const [message] = await scanned(rig, 'web');
-    const { config } = rig.database.client;
-    const [{ port }, credentials] = [await config.endpoint(), await config.credentials()];
     const seen = new Set();
     let relentless = true;
     const { endpoint } = await scriptedAws(async ({ operation, headers, body }) => {
@@ -112,10 +110,14 @@ describeWithServers('faults of AWS', () => {
       if (relentless || (isFirstTry && seen.size % 5 === 0)) {
         return [400, { __type: 'ProvisionedThroughputExceededException' }];
       }
-      const reply = await fetch(`http://127.0.0.1:${port}`, { method: 'POST', headers, body });
-      return [reply.status, await reply.text()];
+      return DynamoDB.prototype[operation.replace(/^./, (first) => first.toLowerCase())]
+        .call(rig.database.client, JSON.parse(body))
+        .then(
+          (output) => [200, output],
+          ({ name }) => [400, { __type: name }],
+        );
     });
-    const store = createDynamoStore(new DynamoDBClient({ ...CLIENT_SETTINGS, endpoint, credentials }), 'test');
+    const store = createDynamoStore(new DynamoDBClient({ ...CLIENT_SETTINGS, endpoint }), 'test');
     const work = workerHandler({ ...rig.services, store });
 
     expect((await work(batchOf([message]), invocation)).batchItemFailures).toHaveLength(1);

@@ -69,6 +69,25 @@ describeWithServers('the overview of a fleet', () => {
     expect((await silence('prod', 100 * DAY)).body.errors).toMatchObject([{ field: 'until' }]);
   });
 
+  it('adds up a large fleet ahead of time, lists its worst clusters, and does without once that is old (P1)', async () => {
+    const rig = await troubled();
+    const { store } = rig.services;
+    const { value: prod } = await store.get(keys.cluster('prod'));
+    const calm = { ...(await store.get(keys.summary(prod.id))).value, managed: 2, alarms: {}, worst: [] };
+    for (let index = 0; index < 120; index++) {
+      const name = `a${index}`;
+      await store.put(keys.cluster(name), { ...prod, name, id: name }, undefined);
+      await store.put(keys.summary(name), calm, undefined);
+    }
+    const whole = await get(rig, '/v1/status');
+    await monitorHandler(rig.services)({}, { getRemainingTimeInMillis: () => 60_000 });
+    const { clusters, clusterCount, certificates, timeline } = await get(rig, '/v1/status');
+    expect([clusters.length, clusterCount, clusters.at(-1).name]).toEqual([100, 121, 'prod']);
+    expect([certificates, timeline]).toEqual([whole.certificates, whole.timeline]);
+    rig.advance(HOUR);
+    expect((await get(rig, '/v1/status')).clusters).toHaveLength(121);
+  });
+
   it('reads no certificate for the status, and a bounded number for a page', async () => {
     const rig = await newRig(issuance);
     const { store } = rig.services;

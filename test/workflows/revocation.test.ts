@@ -97,6 +97,30 @@ describeWithServers('replacing, and then revoking', () => {
     expect((await rig.api('GET', fourth)).body).toMatchObject({ managed: true, status: 'ok' });
   });
 
+  it('keeps the new key of another lineage from a place that is excluded, and replaces a copy that is put back later', async () => {
+    const { rig, old } = await shared();
+    const [healthy, breached] = [await newTenant(1), await newTenant(1)];
+    for (const [name, tenant] of Object.entries({ healthy, breached })) {
+      await plant(tenant, 'web', old);
+      await rig.api('PUT', `/v1/clusters/${name}`, tenant.cluster({ domains: [rig.tenant.domain], share: 'other' }));
+    }
+    await rig.drain();
+    await revoke(rig, { exclude: ['breached'] });
+    await rig.drain();
+    await minutes(rig, 2);
+    await breached.plant('new', { ...DUE, names: [`web.${rig.tenant.domain}`] });
+    await rig.api('POST', `/v1/clusters/breached/certificates/${breached.namespace}/web/renew`);
+    await minutes(rig, 2);
+    const keys = [...(await keysOf(healthy, 'web')), ...(await keysOf(breached, 'web', 'new')), old.key];
+    expect(new Set(keys).size).toBe(4);
+
+    await plant(breached, 'new', old);
+    await minutes(rig, 2);
+    expect((await rig.api('GET', `/v1/clusters/breached/certificates/${breached.namespace}/new`)).body.reason).toBe(
+      'Excluded',
+    );
+  });
+
   it('signs with the account for any other reason, and never gives the pair back', async () => {
     const { rig, old, status } = await shared();
     await revoke(rig, { reason: 'superseded' });

@@ -49,6 +49,11 @@ describeWithServers('a rollback', () => {
     await rig.drain();
     expect([before, rejected]).not.toContainEqual(await dataOf(rig));
     expect([(await rig.show('web')).rollback.heldUntil, rig.orders('web')]).toEqual([null, 2]);
+
+    const renewal = await dataOf(rig);
+    await rig.tenant.patch('web', { stringData: before });
+    await rig.after(2 * MINUTE);
+    expect(await dataOf(rig)).toEqual(renewal);
   });
 
   it('holds renewal only until expiry is near', async () => {

@@ -1,0 +1,110 @@
+// What can be said to a CA with no account: its directory, and renewal information (RFC 9773).
+import { Agent as PlainAgent } from 'node:http';
+import { Agent as SecureAgent } from 'node:https';
+import { z } from 'zod';
+import { Failure, messageOf } from '../failure.ts';
+import { exchange, type HttpReply, KEEP_ALIVE, parseJson, retryAfter } from '../http.ts';
+import type { Adviser, CaAddress } from '../ports.ts';
+import { directoryUrl as resolveDirectory } from '../settings.ts';
+import { HOUR, SECOND } from '../time.ts';
+import { refusalOf } from './problems.ts';
+
+export type AcmeReply = HttpReply & { data: unknown };
+
+const Directory = z.looseObject({
+  newNonce: z.url(),
+  newAccount: z.url(),
+  newOrder: z.url(),
+  renewalInfo: z.url().optional().catch(undefined),
+  meta: z
+    .object({
+      profiles: z.record(z.string(), z.unknown()).optional(),
+      caaIdentities: z.array(z.string().max(253)).max(50).optional().catch(undefined),
+    })
+    .optional()
+    .catch(undefined),
+});
+export type Directory = z.infer<typeof Directory>;
+
+const Moment = z.iso.datetime({ offset: true }).transform((text) => Date.parse(text));
+const RenewalInfo = z.object({
+  suggestedWindow: z.object({ start: Moment, end: Moment }),
+  explanationURL: z
+    .url({ protocol: /^https?$/ })
+    .max(500)
+    .optional()
+    .catch(undefined),
+});
+
+export interface Connection {
+  directoryUrl: string;
+  /** Gives any reply, whatever its status. */
+  send(url: string, method: string, data: unknown, signal: AbortSignal): Promise<AcmeReply>;
+  directory(signal: AbortSignal): Promise<Directory>;
+}
+
+export function connect({ directory: named, caBundle: ca }: CaAddress): Connection {
+  const directoryUrl = resolveDirectory(named);
+  const { host, protocol } = new URL(directoryUrl);
+  const agent = protocol === 'https:' ? new SecureAgent({ ...KEEP_ALIVE, ca }) : new PlainAgent(KEEP_ALIVE);
+  let known: { value: Directory; until: number } | undefined;
+
+  const send: Connection['send'] = async (url, method, data, signal) => {
+    const headers = { 'content-type': 'application/jose+json' };
+    const request = {
+      url,
+      method,
+      headers,
+      body: JSON.stringify(data),
+      agent,
+      timeout: 30 * SECOND,
+      largestReply: 2 ** 20,
+    };
+    const reply = await exchange(request, signal).catch((error: unknown) => {
+      signal.throwIfAborted();
+      throw new Failure('CaUnavailable', `Could not reach the CA at ${host}: ${messageOf(error)}`);
+    });
+    return { ...reply, data: parseJson(reply.text) ?? reply.text };
+  };
+
+  return {
+    directoryUrl,
+    send,
+    async directory(signal) {
+      if (known && known.until > Date.now()) return known.value;
+      const value = Directory.safeParse(accepted(await send(directoryUrl, 'GET', undefined, signal)).data).data;
+      if (!value) throw new Failure('CaUnavailable', `${directoryUrl} is not an ACME directory.`);
+      known = { value, until: Date.now() + HOUR };
+      return value;
+    },
+  };
+}
+
+export function createAdviser(address: CaAddress): Adviser {
+  const connection = connect(address);
+  return {
+    async renewalInfo(id, signal) {
+      const base = (await connection.directory(signal)).renewalInfo;
+      const reply = base && (await connection.send(`${base.replace(/\/$/, '')}/${id}`, 'GET', undefined, signal));
+      if (!reply || reply.status === 404) return undefined;
+      const { suggestedWindow: window, explanationURL: explanationUrl } = parse(RenewalInfo, accepted(reply));
+      if (window.end <= window.start) throw new Failure('CaRefused', "The CA's renewal window ends before it starts.");
+      const now = Date.now();
+      const pollAt = retryAfter(reply.headers, now);
+      return { window, explanationUrl, pollAfter: pollAt && pollAt - now };
+    },
+  };
+}
+
+export function accepted(reply: AcmeReply): AcmeReply {
+  if (reply.status >= 300) throw refusalOf(reply, reply.data);
+  return reply;
+}
+
+export function parse<T>(schema: z.ZodType<T>, { data }: AcmeReply): T {
+  const result = schema.safeParse(data);
+  if (!result.success) {
+    throw new Failure('CaUnavailable', `The CA's reply is malformed: ${z.prettifyError(result.error)}`);
+  }
+  return result.data;
+}
