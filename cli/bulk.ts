@@ -1,6 +1,7 @@
 // The steps of an action on many certificates: choose, act, perhaps wait, and report.
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
+import type { CertificateView } from '../lib/api/certificate-views.ts';
 import { messageOf } from '../lib/failure.ts';
 import { parseDuration, SECOND } from '../lib/time.ts';
 import { isAboutRequest } from './api-client.ts';
@@ -8,7 +9,7 @@ import { certificateRows } from './certificate-table.ts';
 import { confirmation, tell } from './dialogue.ts';
 import { CommandError, EXIT, exitCodeOf } from './exit-codes.ts';
 import { counted, type Output, print, printable, printError, table } from './output.ts';
-import { type Filters, hasFilter, isReference, referenceOf, selectCertificates } from './selection.ts';
+import { type Filters, hasFilter, isReference, selectCertificates } from './selection.ts';
 
 export type BulkOptions = Output & Filters & { yes?: boolean; dryRun?: boolean };
 
@@ -32,12 +33,20 @@ export function isExplicit(selectors: string[], options: BulkOptions): boolean {
   return selectors.length > 0 && selectors.every(isReference) && !hasFilter(options) && !options.dryRun;
 }
 
-/** Shows the managed certificates that are selected, and gives them once that is confirmed. A dry run gives nothing. */
-export async function choose(verb: string, selectors: string[], options: BulkOptions): Promise<string[] | undefined> {
+export function select(selectors: string[], options: Filters): Promise<CertificateView[]> {
   if (selectors.length === 0 && !hasFilter(options)) {
     throw new CommandError('usage', "Give a selector or a filter. '*' selects the whole fleet.");
   }
-  const selected = await selectCertificates(selectors, options);
+  return selectCertificates(selectors, options);
+}
+
+/** Shows the managed certificates that are selected, and gives them once that is confirmed. A dry run gives nothing. */
+export async function choose(
+  verb: string,
+  selectors: string[],
+  options: BulkOptions,
+): Promise<CertificateView[] | undefined> {
+  const selected = await select(selectors, options);
   const items = selected.filter(({ managed }) => managed);
   const unmanaged = selected.length - items.length;
   if (unmanaged > 0) console.error(`Leaving out ${counted(unmanaged, 'certificate')} that certfleet does not manage.`);
@@ -54,7 +63,7 @@ export async function choose(verb: string, selectors: string[], options: BulkOpt
     throw new Error('Nothing was changed.');
   }
   // Secrets that share a certificate go together, so that their requests fold into one order.
-  return items.toSorted((a, b) => (a.lineage ?? '').localeCompare(b.lineage ?? '')).map(referenceOf);
+  return items.toSorted((a, b) => (a.lineage ?? '').localeCompare(b.lineage ?? ''));
 }
 
 /** Reports each outcome as it comes, and carries on past failures. At the end it throws if there were any. */
@@ -78,7 +87,10 @@ export async function actOnEach(references: string[], { start, wait }: Action, o
       const result = await step(reference);
       if (!result) return;
       results.set(reference, result);
-      tell(options, printable(`${progress(reference)} ${result.outcome}: ${result.message}`));
+      tell(
+        options,
+        `${progress(reference)} ${result.outcome}: ${result.message}`.split('\n').map(printable).join('\n  '),
+      );
     } catch (error) {
       if (exitCodeOf(error) === EXIT.unanswered && !isAboutRequest(error)) outage ??= error;
       fail(reference, error);

@@ -1,10 +1,14 @@
 import { type Command, Option } from 'commander';
+import { REVOCATION_CODES } from '../lib/assurance-records.ts';
 import { certificateStatus } from './certificate-status.ts';
-import { bulkCommand, clientCommand, duration, selectingCommand } from './command-parts.ts';
+import { check } from './check.ts';
+import { bulkCommand, clientCommand, duration, selectingCommand, waiting } from './command-parts.ts';
 import { fleetStatus } from './fleet-status.ts';
 import { list } from './list.ts';
 import type { Output } from './output.ts';
 import { renew } from './renew.ts';
+import { revoke } from './revoke.ts';
+import { rollback } from './rollback.ts';
 
 export function addCertificateCommands(program: Command): void {
   clientCommand(program, 'status', 'show the health of the fleet or of one certificate; exits with 1 on trouble')
@@ -23,4 +27,21 @@ export function addCertificateCommands(program: Command): void {
     .option('--wait', 'wait until each is in its Secret, or its attempt has failed')
     .option('--timeout <duration>', 'how long to wait in all', duration, '10m')
     .action(renew);
+
+  waiting(selectingCommand(program, 'check', 'rehearse renewals, and place no order')).action(check);
+
+  waiting(bulkCommand(program, 'rollback', 'put the previous pair back, and hold renewal')).action(rollback);
+
+  waiting(bulkCommand(program, 'revoke', 'replace certificates with new keys, and then revoke them'))
+    .addOption(
+      new Option('--reason <reason>', 'what to tell the CA')
+        .choices(Object.keys(REVOCATION_CODES))
+        .makeOptionMandatory(),
+    )
+    .option('--exclude <selector>', 'keep the new key from this place; repeatable', (place, earlier?: string[]) => [
+      ...(earlier ?? []),
+      place,
+    ])
+    .option('--force', 'revoke at once, without waiting for the replacements')
+    .action(revoke);
 }

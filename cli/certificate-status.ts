@@ -1,8 +1,10 @@
+import type { RevocationView } from '../lib/api/assurance-views.ts';
 import type { CertificateView, HistoryView } from '../lib/api/certificate-views.ts';
 import { callApi, readAll } from './api-client.ts';
 import { STATUS_TONES } from './certificate-table.ts';
 import { EXIT } from './exit-codes.ts';
 import { absoluteAndRelative, type Cell, indent, type Output, print, relative, table } from './output.ts';
+import { namesIn } from './revoke.ts';
 import { certificatePath, referenceOf } from './selection.ts';
 
 const MOST_ATTEMPTS = 10;
@@ -13,16 +15,27 @@ export async function certificateStatus(reference: string, options: Output): Pro
     callApi<CertificateView>('GET', path),
     readAll<HistoryView>(`${path}/history`),
   ]);
+  const revocation =
+    item.revocation && (await callApi<RevocationView>('GET', `/v1/revocations/${item.revocation.fingerprint}`)).body;
+  const findings =
+    item.check?.findings.flatMap(({ severity, reason, message, fix }) => [
+      [severity, `${reason}: ${message}`],
+      ['', `Fix: ${fix}`],
+    ]) ?? [];
   print(options, { ...item, history }, () =>
-    [describe(item), history.length > 0 && `Recent attempts:\n${indent(describeAttempts(history))}`]
+    [
+      describe(item, revocation),
+      findings.length > 0 && `The rehearsal found:\n${indent(table(findings))}`,
+      history.length > 0 && `Recent attempts:\n${indent(describeAttempts(history))}`,
+    ]
       .filter(Boolean)
       .join('\n\n'),
   );
   if (item.alarms.length > 0 || STATUS_TONES[item.status] === 'bad') process.exitCode = EXIT.trouble;
 }
 
-function describe(item: CertificateView): string {
-  const { status, rule, renewalWindow: window, rival } = item;
+function describe(item: CertificateView, revocation: RevocationView | null): string {
+  const { status, rule, renewalWindow: window, rival, check, served, rollback } = item;
   const when = (time: string | null): string | null => time && absoluteAndRelative(time);
   const fields: Record<string, Cell | null | undefined> = {
     Certificate: referenceOf(item),
@@ -52,6 +65,18 @@ function describe(item: CertificateView): string {
     Renewed: when(item.renewedAt),
     'Failures in a row': item.attempts,
     'Next attempt': when(item.nextAttemptAt),
+    Rehearsal: item.checkRequestedAt ? 'under way' : check && `${check.ok ? 'passed' : 'failed'} ${relative(check.at)}`,
+    Served:
+      served &&
+      `${served.ok === null ? 'unknown' : served.ok ? 'yes' : 'no'}, ${relative(served.at)}. ${served.message ?? ''}`,
+    Rollback:
+      rollback && `${rollback.state}, asked for by ${rollback.by} ${relative(rollback.at)}. ${rollback.message ?? ''}`,
+    'Held until': when(rollback?.heldUntil ?? null),
+    Revocation:
+      revocation &&
+      `serial ${revocation.serial} is ${revocation.state} (${revocation.reason}). ${revocation.error?.message ?? ''}`,
+    'Waiting for': revocation?.state === 'replacing' ? revocation.waitingFor && namesIn(revocation.waitingFor) : null,
+    'Other holders': revocation?.otherHolders && namesIn(revocation.otherHolders),
   };
   return table(Object.entries(fields).flatMap(([label, value]) => (value ? [[`${label}:`, value]] : [])));
 }
@@ -62,9 +87,11 @@ function describeAttempts(history: HistoryView[]): string {
     .map(({ at, cause, caller, step, outcome, reason, message, serial, issuer }): Cell[] => [
       relative(at),
       caller ? `${cause} (${caller})` : cause,
-      { text: outcome, tone: outcome === 'failed' || outcome === 'lost' ? 'bad' : 'good' },
+      { text: outcome, tone: ['failed', 'lost', 'refused'].includes(outcome) ? 'bad' : 'good' },
       step,
-      reason ? `${reason}: ${message}` : [serial && `serial ${serial}`, issuer].filter(Boolean).join(' from '),
+      message
+        ? [reason, message].filter(Boolean).join(': ')
+        : [serial && `serial ${serial}`, issuer].filter(Boolean).join(' from '),
     ]);
   return table([['WHEN', 'CAUSE', 'OUTCOME', 'STEP', 'DETAIL'], ...rows]);
 }

@@ -27,7 +27,10 @@ export function selectingCommand(parent: Command, name: string, description: str
         'at-risk',
       ]),
     )
-    .option('--domain <name>', 'only for this name, or names below it')
+    .option('--domain <name>', 'only for this name, or names below it', words)
+    .option('--issuer <name>', 'only from this issuer', words)
+    .option('--serial <hex>', 'only with this serial number', words)
+    .option('--key-fingerprint <hex>', 'only with this key, by the SHA-256 of its public half', words)
     .option('--expires-within <duration>', 'only those that expire this soon, such as 14d', duration)
     .option('--search <words>', 'only those with each word in their place, names, serial or reason', words);
 }
@@ -37,6 +40,12 @@ export function bulkCommand(parent: Command, name: string, description: string):
   return selectingCommand(parent, name, description)
     .option('--dry-run', 'show what is selected, and change nothing')
     .addOption(yesOption());
+}
+
+export function waiting(command: Command): Command {
+  return command
+    .option('--no-wait', 'only ask, and do not wait for the outcome')
+    .option('--timeout <duration>', 'how long to wait in all', duration, '10m');
 }
 
 export function yesOption(): Option {

@@ -17,6 +17,16 @@ const EXAMPLES: Record<string, Record<string, string>> = {
     "'prod-*' --status failing --wait": 'Try again all that fail in some clusters, after a confirmation',
     '--domain example.com --dry-run': 'See what a selection holds',
   },
+  check: {
+    'prod/shop/web-tls': 'See whether a renewal would work, even while cert-manager has the Secret',
+    'prod --domain example.com': 'Rehearse many',
+  },
+  rollback: { 'prod/shop/web-tls': 'Undo the last renewal' },
+  revoke: {
+    'prod/shop/web-tls --reason keyCompromise --exclude staging':
+      'Replace a key everywhere but in one cluster, and revoke it',
+    '--domain example.com --reason superseded --dry-run': 'See what would be revoked across the fleet',
+  },
   pause: { '': 'Pause the whole fleet', prod: 'Pause one cluster' },
   resume: { '': 'Undo the pause of the whole fleet', prod: 'Undo the pause of one cluster' },
   silence: {

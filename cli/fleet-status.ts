@@ -28,7 +28,7 @@ export async function fleetStatus(options: Output): Promise<void> {
   if (!fleet.healthy) process.exitCode = EXIT.trouble;
 }
 
-function headline({ healthy, paused, lastTickAt, clusters, certificates }: FleetView): string {
+function headline({ healthy, paused, lastTickAt, clusterCount, certificates }: FleetView): string {
   const { managed, unmanaged, byStatus, silenced } = certificates;
   const verdict = `The fleet ${healthy ? 'is healthy' : 'needs attention'}${paused ? ', and is paused' : ''}.`;
   const statuses = STATUSES.filter((status) => byStatus[status] > 0).map((status) => `${byStatus[status]} ${status}`);
@@ -36,7 +36,7 @@ function headline({ healthy, paused, lastTickAt, clusters, certificates }: Fleet
   return [
     `${paint(verdict, healthy ? 'good' : 'bad')} Last tick: ${lastTickAt ? relative(lastTickAt) : 'never'}.`,
     statuses.length > 0 &&
-      `${counted(managed + unmanaged, 'certificate')} in ${counted(clusters.length, 'cluster')}: ${statuses.join(', ')}.`,
+      `${counted(managed + unmanaged, 'certificate')} in ${counted(clusterCount, 'cluster')}: ${statuses.join(', ')}.`,
     muted.length > 0 && `Silenced: ${muted.join(', ')}. See \`certfleet silences list\`.`,
   ]
     .filter(Boolean)

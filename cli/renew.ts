@@ -2,7 +2,7 @@ import type { CertificateView } from '../lib/api/certificate-views.ts';
 import { callApi } from './api-client.ts';
 import { actOnEach, type BulkOptions, choose, isExplicit, type Outcome } from './bulk.ts';
 import { relative } from './output.ts';
-import { certificatePath } from './selection.ts';
+import { certificatePath, referenceOf } from './selection.ts';
 
 export async function renew(
   selectors: string[],
@@ -10,7 +10,7 @@ export async function renew(
 ): Promise<void> {
   const references = isExplicit(selectors, options)
     ? [...new Set(selectors)]
-    : await choose('Renew', selectors, options);
+    : (await choose('Renew', selectors, options))?.map(referenceOf);
   if (!references) return;
   const start = async (reference: string): Promise<Outcome | undefined> => {
     const { body } = await callApi<CertificateView>('POST', `${certificatePath(reference)}/renew`);
@@ -28,13 +28,19 @@ function requested({ paused }: CertificateView): Outcome {
 }
 
 function outcomeOf(item: CertificateView): Outcome | undefined {
-  const { managed, requestedAt, paused, nextAttemptAt, serial, notAfter } = item;
+  const { managed, requestedAt, serial, notAfter } = item;
   if (!managed) throw failure(item);
   if (!requestedAt) return { outcome: 'renewed', message: `Serial ${serial}, expires ${relative(notAfter)}.` };
+  throwIfStuck(item);
+  return undefined;
+}
+
+/** For a request that is still open. */
+export function throwIfStuck(item: CertificateView): void {
+  const { paused, nextAttemptAt } = item;
   if (paused) throw new Error('Renewals are paused. The request will wait until they resume.');
   // An earlier failure has its next attempt brought forward by the request, so a later time means a new one.
   if (nextAttemptAt && Date.parse(nextAttemptAt) > Date.now()) throw failure(item);
-  return undefined;
 }
 
 function failure({ reason, message, fix, nextAttemptAt }: CertificateView): Error {

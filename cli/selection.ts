@@ -11,6 +11,9 @@ const FILTERS = [
   'domain',
   'expiresWithin',
   'search',
+  'issuer',
+  'serial',
+  'keyFingerprint',
 ] as const;
 export type Filters = Partial<Record<(typeof FILTERS)[number], string>>;
 

@@ -1,0 +1,65 @@
+import type { RevocationView } from '../lib/api/assurance-views.ts';
+import { callApi } from './api-client.ts';
+import { actOnEach, type BulkOptions, choose, type Outcome } from './bulk.ts';
+import { printable, relative } from './output.ts';
+import { certificatePath, referenceOf } from './selection.ts';
+
+type RevokeOptions = BulkOptions & {
+  reason: string;
+  exclude?: string[];
+  force?: boolean;
+  wait: boolean;
+  timeout: string;
+};
+
+/** It cannot be undone, so even a certificate that is named in full is shown first. */
+export async function revoke(selectors: string[], options: RevokeOptions): Promise<void> {
+  const { reason, exclude, force, wait, timeout } = options;
+  const items = await choose(
+    force ? `Revoke at once (${reason}), and then replace,` : `Replace, and then revoke (${reason}),`,
+    selectors,
+    options,
+  );
+  if (!items) return;
+  const fingerprints = new Map(items.map((item) => [referenceOf(item), item.fingerprint]));
+  const reported = new Map<string, string>();
+
+  function report(view: RevocationView): Outcome | undefined {
+    const { fingerprint, serial, waitingFor, revokeBy, state } = view;
+    const news = waitingFor?.count && state === 'replacing' && `Serial ${serial} waits for ${namesIn(waitingFor)}`;
+    if (news && reported.get(fingerprint) !== news) {
+      console.error(printable(`${news}. It is revoked ${relative(revokeBy)} regardless.`));
+    }
+    if (news) reported.set(fingerprint, news);
+    return outcomeOf(view);
+  }
+
+  const start = async (reference: string): Promise<Outcome | undefined> => {
+    // Naming the certificate that was shown keeps its replacement from being revoked in its place.
+    const request = { reason, exclude, force, fingerprint: fingerprints.get(reference) ?? undefined };
+    const { body } = await callApi<RevocationView>('POST', `${certificatePath(reference)}/revoke`, request);
+    return wait
+      ? undefined
+      : { outcome: 'requested', message: `Serial ${body.serial} is revoked ${relative(body.revokeBy)} at the latest.` };
+  };
+  const poll = async (reference: string): Promise<Outcome | undefined> =>
+    report((await callApi<RevocationView>('GET', `/v1/revocations/${fingerprints.get(reference)}`)).body);
+  await actOnEach([...fingerprints.keys()], { start, wait: { timeout, poll } }, options);
+}
+
+function outcomeOf({ state, serial, error, waitingFor, otherHolders }: RevocationView): Outcome | undefined {
+  if (state === 'failing') {
+    throw new Error(`${error?.reason}: ${error?.message}\nFix: ${error?.fix}\ncertfleet goes on trying.`);
+  }
+  if (state === 'replacing' || !otherHolders) return undefined;
+  const notes = [
+    waitingFor?.count ? `Not yet replaced: ${namesIn(waitingFor)}.` : [],
+    otherHolders.count > 0 ? `Other holders: ${namesIn(otherHolders)}.` : [],
+  ];
+  return { outcome: state, message: [`Serial ${serial}.`, ...notes.flat()].join('\n') };
+}
+
+export function namesIn({ count, names }: { count: number; names: string[] }): string {
+  const shown = names.slice(0, 10);
+  return shown.join(', ') + (count > shown.length ? ` and ${count - shown.length} more` : '');
+}
