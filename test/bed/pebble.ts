@@ -15,6 +15,8 @@ export interface PebbleOptions {
   authorizationReuse?: number;
   alternateRoots?: number;
   caaIdentity?: string;
+  /** In days. Each certificate gets one of them at random. */
+  lifetimes?: number[];
 }
 
 export interface Pebble {
@@ -48,6 +50,7 @@ export async function startPebble(
     authorizationReuse = 0,
     alternateRoots = 0,
     caaIdentity = 'pebble.test',
+    lifetimes = [90],
   }: PebbleOptions = {},
 ): Promise<Pebble> {
   const folder = await mkdtemp(join(parent, 'pebble-'));
@@ -61,7 +64,12 @@ export async function startPebble(
     httpPort: await freePort(),
     tlsPort: await freePort(),
     caaIdentities: [caaIdentity],
-    profiles: { default: { description: '90 days', validityPeriod: 90 * 86_400 } },
+    profiles: Object.fromEntries(
+      lifetimes.map((days, at) => [
+        at === 0 ? 'default' : `other-${at}`,
+        { description: `${days} days`, validityPeriod: Math.round(days * 86_400) },
+      ]),
+    ),
     externalAccountBindingRequired: eabKeys !== undefined,
     externalAccountMACKeys: eabKeys,
   };

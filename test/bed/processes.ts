@@ -13,6 +13,7 @@ interface Options {
 }
 
 export interface Child {
+  pid: number | undefined;
   /** Everything written to stdout and stderr so far. */
   output(): string;
   /** Copies its output from now on. */
@@ -40,6 +41,7 @@ export function start(path: string, words: string[], { cwd, env, input }: Option
   void exited.then(() => running.delete(child));
 
   return {
+    pid: child.pid,
     output: () => output,
     follow(destination) {
       for (const stream of [child.stdout, child.stderr]) stream.pipe(destination, { end: false });

@@ -82,6 +82,15 @@ const RECIPES = {
     linux: 'apt install prometheus',
     macos: 'brew install prometheus',
   },
+  lego: {
+    versionArguments: ['--version'],
+    oldest: [4, 9],
+    // Version 5 has another command line.
+    sameMajor: true,
+    sources: [(folder) => unpackDebian(folder, 'lego')],
+    linux: 'apt install lego',
+    macos: 'put lego 4 from a release of go-acme/lego on PATH',
+  },
   // One Python holds moto and cfn-lint. They run as modules, since their commands name the folder they were put in.
   python3: {
     versionArguments: ['-W', 'ignore', '-c', 'import cfnlint, flask, jsonpath_ng, moto; print(moto.__version__)'],

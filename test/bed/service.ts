@@ -24,13 +24,14 @@ export interface Service {
   logs(): Record<string, unknown>[];
 }
 
-/** Runs `certfleet serve` as a user would, on a free port. */
+/** Runs `certfleet serve` as a user would, on a free port. `launcher` is a Node and its options, to run it with. */
 export async function startService(
   data: string,
-  { command = BUILT_COMMAND, tick = '1s', flags = [] as string[] } = {},
+  { command = BUILT_COMMAND, tick = '1s', flags = [] as string[], launcher = [] as string[] } = {},
 ): Promise<Service> {
   const env = { ...SAFE_ENVIRONMENT, CERTFLEET_TOKEN: undefined };
-  const child = start(command, ['serve', '--port', '0', '--data', data, '--tick', tick, ...flags], { env });
+  const [path = command, ...before] = [...launcher, command];
+  const child = start(path, [...before, 'serve', '--port', '0', '--data', data, '--tick', tick, ...flags], { env });
   const url = await child.ready(() => /serving at (\S+)\n/.exec(child.output())?.[1]);
   const token = (await readFile(join(data, 'token'), 'utf8')).trim();
 
