@@ -1,8 +1,10 @@
-// Builds the `certfleet` command. Its dependencies stay outside the bundle: dynalite has a native part.
+// Builds the `certfleet` command and its dashboard.
 import { rm } from 'node:fs/promises';
 import { build } from 'esbuild';
 
-await rm('dist/cli', { recursive: true, force: true });
+for (const folder of ['dist/cli', 'dist/web']) await rm(folder, { recursive: true, force: true });
+
+// The command's dependencies stay outside the bundle: dynalite has a native part.
 await build({
   entryPoints: { certfleet: 'cli/main.ts' },
   outdir: 'dist/cli',
@@ -12,5 +14,16 @@ await build({
   platform: 'node',
   format: 'esm',
   target: 'node20',
+  logLevel: 'warning',
+});
+
+await build({
+  entryPoints: ['web/index.html', 'web/icon.svg', 'web/main.tsx', { in: 'web/styles/main.css', out: 'main' }],
+  outdir: 'dist/web',
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: ['chrome116', 'firefox124', 'safari17.4'],
   logLevel: 'warning',
 });

@@ -11,6 +11,7 @@ const MAY_IMPORT: Record<string, string[] | 'anything'> = {
   'lib/api': [...PURE, 'lib/workflows', 'lib/providers', 'package.json'],
   'lib/providers': [...PURE, 'lib/aws', 'lib/dns'],
   'lib/pki': [CORE],
+  web: [CORE],
 };
 
 /** Layers that do no I/O of their own, and the only packages that they may use. */
@@ -18,12 +19,17 @@ const PACKAGES: Record<string, string[]> = {
   'lib/pki': ['node:crypto', 'node:tls', 'node:util'],
   'lib/policy': ['node:url'],
   'lib/workflows': ['node:crypto', 'node:events', 'node:util', 'p-map', 'tldts'],
+  web: ['preact', 'preact/hooks'],
 };
 const CORE_WITH_IO = ['lib/http.ts', 'lib/clock.ts'];
 
+/** The dashboard may know the shapes of replies, but none of the API's code may reach its bundle. */
+const API_TYPES = /^import type [^;]+ from '[./]+\/lib\/api\/[^']+';/gm;
+
 export function importFaults(file: string, source: string): string[] {
   const layer = layerOf(file);
-  const specifiers = [...source.matchAll(/(?:\bfrom |\bimport[ (])'([^']+)'/g)].map((match) => String(match[1]));
+  const checked = layer === 'web' ? source.replace(API_TYPES, '') : source;
+  const specifiers = [...checked.matchAll(/(?:\bfrom |\bimport[ (])'([^']+)'/g)].map((match) => String(match[1]));
   return specifiers
     .filter((specifier) => !isAllowed(file, specifier))
     .map((name) => `${file}: ${layer} may not import ${name}`);

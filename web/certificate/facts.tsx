@@ -1,0 +1,69 @@
+import type { VNode } from 'preact';
+import { Card, Fact } from '../components/card.tsx';
+import { OutsideLink } from '../components/outside-link.tsx';
+import { Time } from '../components/time.tsx';
+import { exact } from '../words.ts';
+import type { PartProps } from './story.ts';
+
+function lines(texts: string[]): VNode | null {
+  return texts.length > 0 ? (
+    <ul>
+      {texts.map((text) => (
+        <li key={text}>{text}</li>
+      ))}
+    </ul>
+  ) : null;
+}
+
+export function Contents({ certificate }: PartProps): VNode {
+  const { names, defect, notAfter, keyKind, serial, fingerprint, usedBy } = certificate;
+  return (
+    <Card title="Certificate">
+      <dl class="facts">
+        <Fact name="Names">{lines(names) ?? 'None'}</Fact>
+        <Fact name="Defect">{defect}</Fact>
+        <Fact name="Used by">
+          {lines(usedBy.map(({ kind, namespace, name }) => `${kind} ${namespace}/${name}`)) ?? (
+            <span class="muted">No Ingress or Gateway</span>
+          )}
+        </Fact>
+        <Fact name="Valid until">{notAfter && exact(notAfter)}</Fact>
+        <Fact name="Key">{keyKind}</Fact>
+        <Fact name="Serial">{serial && <code>{serial}</code>}</Fact>
+        <Fact name="SHA-256">{fingerprint && <code>{fingerprint}</code>}</Fact>
+      </dl>
+    </Card>
+  );
+}
+
+export function Renewal({ certificate }: PartProps): VNode {
+  const { managed, owner, issuer, rule, renewAt, renewedAt, requestedAt, renewalWindow, silencedUntil } = certificate;
+  return (
+    <Card title="Renewal">
+      <dl class="facts">
+        <Fact name="Renewed by">{managed ? 'certfleet' : (owner ?? 'Nothing that certfleet knows of')}</Fact>
+        <Fact name="Issuer">{issuer}</Fact>
+        <Fact name="Rule">
+          {rule && (
+            <>
+              Rule {rule.index + 1}, for {rule.namespaces.join(', ')}
+              <p class="muted">
+                adopts {rule.adopt} · orders from {rule.issuers.join(', then ')}
+              </p>
+            </>
+          )}
+        </Fact>
+        <Fact name="Due">{renewAt && <Time at={renewAt} full />}</Fact>
+        <Fact name="CA's window">
+          {renewalWindow && `${exact(renewalWindow.start)} to ${exact(renewalWindow.end)}`}
+        </Fact>
+        <Fact name="CA's reason">
+          {renewalWindow?.explanationUrl && <OutsideLink url={renewalWindow.explanationUrl} />}
+        </Fact>
+        <Fact name="Requested">{requestedAt && <Time at={requestedAt} full />}</Fact>
+        <Fact name="Last renewed">{renewedAt && <Time at={renewedAt} full />}</Fact>
+        <Fact name="Silence ends">{silencedUntil && <Time at={silencedUntil} full />}</Fact>
+      </dl>
+    </Card>
+  );
+}

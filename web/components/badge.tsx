@@ -1,0 +1,16 @@
+import type { ComponentChildren, VNode } from 'preact';
+import type { Status } from '../../lib/records.ts';
+import { STATUS_WORDS, type Tone } from '../words.ts';
+
+export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
+  return <span class={`badge ${tone}`}>{children}</span>;
+}
+
+export function StatusBadge({ status }: { status: Status }): VNode {
+  const { tone, meaning } = STATUS_WORDS[status];
+  return (
+    <span class={`badge status ${tone}`} title={meaning}>
+      {status}
+    </span>
+  );
+}

@@ -1,0 +1,56 @@
+import type { VNode } from 'preact';
+import type { CertificateView } from '../../lib/api/certificate-views.ts';
+import { StatusBadge } from '../components/badge.tsx';
+import { Time } from '../components/time.tsx';
+import { links } from '../routes.ts';
+import { nameOf } from '../words.ts';
+
+export function CertificateTable({ items }: { items: CertificateView[] }): VNode {
+  return (
+    <table class="certificates">
+      <thead>
+        <tr>
+          <th>Secret</th>
+          <th>Names</th>
+          <th>Status</th>
+          <th>Expires</th>
+          <th>Renewal</th>
+        </tr>
+      </thead>
+      <tbody>
+        {items.map((item) => (
+          <tr key={nameOf(item)}>
+            <td>
+              <a class="name" data-row href={links.certificate(item)}>
+                <span class="muted">
+                  {item.cluster}/{item.namespace}/
+                </span>
+                {item.secret}
+              </a>
+            </td>
+            <td>
+              {item.names[0] ?? '–'}
+              {item.names.length > 1 && <span class="muted"> +{item.names.length - 1}</span>}
+            </td>
+            <td>
+              <StatusBadge status={item.status} />
+            </td>
+            <td data-label="Expires">
+              <Time at={item.notAfter} />
+            </td>
+            <td data-label="Renewal">
+              <Renewal item={item} />
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function Renewal({ item: { managed, owner, reason, paused, renewAt } }: { item: CertificateView }): VNode {
+  if (!managed) return <span class="muted">{owner ? `by ${owner}` : 'not managed'}</span>;
+  if (reason) return <code class="reason">{reason}</code>;
+  if (paused) return <>paused</>;
+  return renewAt && Date.parse(renewAt) <= Date.now() ? <>now</> : <Time at={renewAt} />;
+}

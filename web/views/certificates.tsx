@@ -1,0 +1,87 @@
+import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
+import type { CertificateView } from '../../lib/api/certificate-views.ts';
+import type { FleetView } from '../../lib/api/fleet-views.ts';
+import { fillPage, type Page } from '../api.ts';
+import { Empty, Loaded, Loading } from '../components/states.tsx';
+import { type Filters, links } from '../routes.ts';
+import { useResource } from '../use-resource.ts';
+import { counted } from '../words.ts';
+import { CertificateTable } from './certificate-table.tsx';
+import { FilterBar } from './filter-bar.tsx';
+
+const PAGE_SIZE = 50;
+
+/** A cursor leads only forward, so the way back is remembered: the address of a page gives that of the one before. */
+const pageBefore = new Map<string, string>();
+
+export function Certificates({ filters, fleet }: { filters: Filters; fleet: FleetView | undefined }): VNode {
+  const { cursor, ...chosen } = filters;
+  const isFiltered = Object.keys(chosen).length > 0;
+  // Not refreshed by a timer: a search may read the whole inventory.
+  const list = useResource<Page<CertificateView>>(links.certificates(filters), (signal, showPart) =>
+    fillPage('/v1/certificates', filters, PAGE_SIZE, signal, showPart),
+  );
+  useEffect(() => scrollTo(0, 0), [cursor]);
+  const total = fleet && fleet.certificates.managed + fleet.certificates.unmanaged;
+
+  return (
+    <>
+      <div class="spread">
+        <h1>Certificates {total !== undefined && <small>{counted(total, 'Secret')} in all</small>}</h1>
+        <div class="actions">
+          {isFiltered && (
+            <a class="button" href={links.certificates()}>
+              Clear filters
+            </a>
+          )}
+          <button onClick={list.reload}>Refresh</button>
+        </div>
+      </div>
+      <FilterBar filters={filters} clusters={fleet?.clusters.map(({ name }) => name) ?? []} />
+      <Loaded what="the certificates" resource={list}>
+        {(page) => (
+          <div class="card">
+            {page.items.length > 0 && <CertificateTable items={page.items} />}
+            {!list.settled && <Loading />}
+            {page.items.length === 0 && !page.cursor && <Nothing isFiltered={isFiltered} isLater={Boolean(cursor)} />}
+            {list.settled && (page.items.length > 0 || cursor) && <Pager filters={filters} page={page} />}
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Nothing({ isFiltered, isLater }: { isFiltered: boolean; isLater: boolean }): VNode {
+  if (isLater) return <Empty title="There are no more" />;
+  if (isFiltered) return <Empty title="No certificate matches">Try fewer words, or clear the filters.</Empty>;
+  return <Empty title="No certificates yet">TLS Secrets appear here once a cluster that has some is scanned.</Empty>;
+}
+
+function Pager({ filters, page }: { filters: Filters; page: Page<CertificateView> }): VNode {
+  const at = (cursor: string | undefined): string => links.certificates({ ...filters, cursor });
+  const here = at(filters.cursor);
+  const before = pageBefore.get(here);
+  const next = page.cursor && at(page.cursor);
+  return (
+    <nav class="pager spread" aria-label="Pages">
+      <span class="muted" role="status">
+        {counted(page.items.length, 'certificate')}
+        {(next || filters.cursor) && ' on this page'}
+      </span>
+      <div class="actions">
+        {filters.cursor && (
+          <a class="button" href={before ?? at(undefined)}>
+            {before ? 'Previous' : 'First page'}
+          </a>
+        )}
+        {next && (
+          <a class="button" href={next} onClick={() => pageBefore.set(next, here)}>
+            Next
+          </a>
+        )}
+      </div>
+    </nav>
+  );
+}

@@ -1,0 +1,87 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { FleetView } from '../../lib/api/fleet-views.ts';
+import { post } from '../api.ts';
+import { Notice, Why } from '../components/notice.tsx';
+import { Failed, Loaded } from '../components/states.tsx';
+import { Time } from '../components/time.tsx';
+import { links } from '../routes.ts';
+import type { Resource } from '../use-resource.ts';
+import type { ClusterSummary } from '../verdict.ts';
+import { figure } from '../words.ts';
+import { ClusterBadges, NoClusters, worstFirst } from './cluster-state.tsx';
+
+export function Clusters({ fleet }: { fleet: Resource<FleetView> }): VNode {
+  return (
+    <>
+      <h1>Clusters</h1>
+      <Loaded what="the clusters" resource={fleet}>
+        {({ clusters }) =>
+          clusters.length === 0 ? (
+            <NoClusters />
+          ) : (
+            <ul class="card rows">
+              {worstFirst(clusters).map((cluster) => (
+                <Cluster key={cluster.name} cluster={cluster} reload={fleet.reload} />
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+function Cluster({ cluster, reload }: { cluster: ClusterSummary; reload: () => void }): VNode {
+  const { name, lastScan, certificates } = cluster;
+  const [request, setRequest] = useState<{ after?: string; error?: Error }>();
+  const isWaiting = request !== undefined && !request.error && request.after === lastScan?.at;
+
+  function scan(): void {
+    setRequest({ after: lastScan?.at });
+    post(`/v1/clusters/${name}/scan`).then(reload, (error: Error) => setRequest({ error }));
+  }
+
+  return (
+    <li class="cluster" aria-label={name}>
+      <div>
+        <a class="name" data-row href={links.certificates({ cluster: name })}>
+          {name}
+        </a>
+        <ClusterBadges cluster={cluster} />
+      </div>
+      <dl>
+        <div>
+          <dt>Managed</dt>
+          <dd>
+            {figure(certificates.managed)} of {figure(certificates.managed + certificates.unmanaged)}
+          </dd>
+        </div>
+        <div>
+          <dt>Nearest expiry</dt>
+          <dd>
+            <Time at={certificates.nearestExpiry} />
+          </dd>
+        </div>
+        <div>
+          <dt>Last scan</dt>
+          <dd>
+            <Time at={lastScan?.at} />
+          </dd>
+        </div>
+      </dl>
+      <button onClick={scan}>{isWaiting ? 'Requested' : 'Scan now'}</button>
+      {lastScan?.error && (
+        <Notice tone="bad" title="The last scan failed">
+          <Why {...lastScan.error} />
+        </Notice>
+      )}
+      {lastScan?.warnings.map((warning) => (
+        <Notice key={warning} tone="warning" title="Warning">
+          <Why message={warning} />
+        </Notice>
+      ))}
+      {request?.error && <Failed title="Could not ask for a scan" error={request.error} />}
+    </li>
+  );
+}
