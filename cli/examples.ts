@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 /** For each command, the words that follow its name, and what they do. */
 const EXAMPLES: Record<string, Record<string, string>> = {
   serve: { '--data /var/lib/certfleet': 'Run the service, with its state in that folder' },
+  ui: { '': 'Serve the dashboard, with your credentials' },
   status: {
     '': 'See whether the fleet is safe, and what to mend first',
     'prod/shop/web-tls': "Read one certificate's story",

@@ -29,6 +29,7 @@ program
   .command('serve')
   .description('run the service in this process, on loopback')
   .option('--port <number>', 'the port of the API; 0 picks a free one', '8080')
+  .option('--ui-port <number>', 'the port of the dashboard; 0 picks a free one', '0')
   .option('--data <folder>', 'where state and keys are kept', '.certfleet')
   .option('--tick <duration>', 'how often to look for work that is due', '60s')
   .option('--challenge-port <number>', 'answer HTTP-01 challenges on this port; 0 picks a free one')

@@ -3,9 +3,12 @@ import type { ResponderAddress } from '../functions/wiring/responder.ts';
 import { messageOf } from '../lib/failure.ts';
 import { openDataFolder } from '../lib/local/data-folder.ts';
 import { HOUR, parseDuration, SECOND } from '../lib/time.ts';
+import { portOf } from './port.ts';
+import { offerDashboard } from './ui-local.ts';
 
 interface ServeOptions {
   port: string;
+  uiPort: string;
   data: string;
   tick: string;
   challengePort?: string;
@@ -14,6 +17,7 @@ interface ServeOptions {
 
 export async function serve(options: ServeOptions): Promise<void> {
   const port = portOf('--port', options.port);
+  const uiPort = portOf('--ui-port', options.uiPort);
   const challenges = challengeAddress(options);
   const tickInterval = parseDuration(options.tick);
   if (!(tickInterval >= SECOND && tickInterval <= HOUR)) throw new Error('--tick must be a duration from 1s to 1h.');
@@ -33,16 +37,17 @@ export async function serve(options: ServeOptions): Promise<void> {
       throw new Error(`Port ${taken} is in use. Choose another with ${flag}.`);
     },
   );
+  const dashboard = await offerDashboard(uiPort, { url: service.url, token: token.value }, options.data).catch(
+    async (error: unknown) => {
+      await service.stop();
+      throw error;
+    },
+  );
   if (service.challengeUrl) console.error(`Challenges are answered at ${service.challengeUrl}`);
-  console.error(`certfleet is serving at ${service.url}\nIts token is in ${token.path}`);
+  console.error(`certfleet is serving at ${service.url}\nIts token is in ${token.path}\n${dashboard.announcement}`);
 
   await new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
-  await service.stop();
-}
-
-function portOf(flag: string, text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new Error(`${flag} must be a number from 0 to 65535.`);
-  return Number(text);
+  await Promise.all([dashboard.stop(), service.stop()]);
 }
 
 function challengeAddress({ challengePort, challengeHost: host }: ServeOptions): ResponderAddress | undefined {

@@ -1,6 +1,5 @@
-import { callApi } from './api-client.ts';
+import { callApi, sendToApi } from './api-client.ts';
 import { portOf } from './port.ts';
-import { sendToApi } from './ui-send.ts';
 import { startDashboard } from './ui-server.ts';
 
 export async function ui(options: { port: string; output: 'text' | 'json' }): Promise<void> {
