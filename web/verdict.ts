@@ -32,7 +32,7 @@ const ALARM_FINDINGS: Record<Alarm, Finding & { one: string }> = {
     tone: 'warning',
     one: 'is overdue',
     what: 'are overdue',
-    advice: 'Renewal is well past its planned time.',
+    advice: 'Renewal is well past its planned time, often because it is failing.',
     href: links.certificates({ attention: 'overdue' }),
   },
   nearExpiry: {
@@ -97,7 +97,10 @@ function clusterFindings({ clusters }: FleetView): Finding[] {
 
 function allClear({ certificates, clusters }: FleetView): Finding {
   const { managed, unmanaged, silenced } = certificates;
-  if (ALARMS.some((alarm) => silenced[alarm] > 0) || clusters.some(({ stale }) => stale)) {
+  if (
+    ALARMS.some((alarm) => silenced[alarm] > 0) ||
+    clusters.some(({ stale, lastScan }) => stale || !lastScan?.complete)
+  ) {
     const advice = 'Some known trouble is silenced, and is not mended yet.';
     return { tone: 'quiet', what: 'Nothing new needs attention', advice };
   }

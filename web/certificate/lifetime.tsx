@@ -7,12 +7,21 @@ export function Lifetime({ certificate: { notBefore, notAfter, renewAt, status }
   if (!notBefore || !notAfter) return null;
   const [start, end] = [Date.parse(notBefore), Date.parse(notAfter)];
   const along = (moment: number): string => `${100 * Math.min(1, Math.max(0, (moment - start) / (end - start || 1)))}%`;
+  const due = Date.parse(renewAt ?? notAfter);
+  const isEarly = due < (start + end) / 2;
   return (
     <section class="card lifetime" aria-label="Lifetime">
-      <svg width="100%" height="18" aria-hidden="true">
-        <rect class="track" y="5" width="100%" height="8" rx="4" />
-        <rect class={`spent ${STATUS_WORDS[status].tone}`} y="5" width={along(Date.now())} height="8" rx="4" />
-        {renewAt && <line x1={along(Date.parse(renewAt))} x2={along(Date.parse(renewAt))} y2="18" />}
+      <svg width="100%" height="34" aria-hidden="true">
+        <rect class="track" y="22" width="100%" height="8" rx="4" />
+        <rect class={`spent ${STATUS_WORDS[status].tone}`} y="22" width={along(Date.now())} height="8" rx="4" />
+        {renewAt && (
+          <>
+            <line x1={along(due)} x2={along(due)} y2="34" />
+            <text x={along(due)} dx={isEarly ? 8 : -8} y="11" text-anchor={isEarly ? 'start' : 'end'}>
+              Renewal due
+            </text>
+          </>
+        )}
       </svg>
       <dl class="spread">
         <div>
@@ -21,14 +30,6 @@ export function Lifetime({ certificate: { notBefore, notAfter, renewAt, status }
             <Time at={notBefore} />
           </dd>
         </div>
-        {renewAt && (
-          <div>
-            <dt class="marked">Renewal due</dt>
-            <dd>
-              <Time at={renewAt} />
-            </dd>
-          </div>
-        )}
         <div>
           <dt>Expiry</dt>
           <dd>

@@ -6,7 +6,12 @@ export function Time({ at, full }: { at: string | null | undefined; full?: boole
   return (
     <time dateTime={at} title={exact(at)}>
       {relative(at, Date.now())}
-      {full && <span class="muted"> · {exact(at)}</span>}
+      {full && (
+        <>
+          {' '}
+          <span class="muted exact">· {exact(at)}</span>
+        </>
+      )}
     </time>
   );
 }

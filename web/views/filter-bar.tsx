@@ -62,7 +62,7 @@ export function FilterBar({ filters, clusters }: { filters: Filters; clusters: s
         change={(text) => change('namespace', text.trim())}
       />
       {select('status', 'Status', 'Any status', plain(STATUSES))}
-      {select('attention', 'Attention', 'Alarm or none', ATTENTION)}
+      {select('attention', 'Attention', 'Any urgency', ATTENTION)}
       {select('managed', 'Managed', 'Managed or not', MANAGED)}
       {select('expiresWithin', 'Expiry', 'Any expiry', EXPIRY)}
     </div>
