@@ -1,21 +1,21 @@
 // `npm start`: certfleet at work on two real clusters, a test CA and a DNS server, all on loopback.
-import { mkdtempSync, rmSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
-import { serve } from '../cli/serve.ts';
 import type { CertificateView } from '../lib/api/certificate-views.ts';
 import { administer } from '../test/bed/cluster-admin.ts';
 import { until } from '../test/bed/processes.ts';
 import { findPrograms, type Programs, SERVERS } from '../test/bed/programs.ts';
 import { startClusters, startIssuance } from '../test/bed/servers.ts';
 import { BUILT_COMMAND, type Service, startService } from '../test/bed/service.ts';
-import { plantExamples, writeManifest } from './demo-fleet.ts';
+import { DOOMED, plantExamples, writeManifest } from './demo-fleet.ts';
 
 const { values: flags } = parseArgs({ options: { once: { type: 'boolean' } } });
 const { programs, missing } = await findPrograms(SERVERS, console.log);
 if (programs) await demonstrate(programs);
-else await serveAlone(missing);
+else serveAlone(missing);
 
 async function demonstrate(found: Programs): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), 'certfleet-demo-'));
@@ -26,36 +26,42 @@ async function demonstrate(found: Programs): Promise<void> {
   console.log('Starting two Kubernetes API servers, an ACME server (Pebble), a DNS server (Knot) and certfleet …');
   const [clusters, issuance, service] = await Promise.all([
     startClusters(found, folder),
-    startIssuance(found, folder),
+    startIssuance(found, folder, { caaIdentity: 'pebble.test' }),
     startService(join(folder, 'data')),
   ]);
   const [prod, staging] = [
     administer(clusters.accesses[0], found.kubectl),
     administer(clusters.accesses[1], found.kubectl),
   ];
-  const planted = await plantExamples({ prod, staging });
+  const planted = await plantExamples({ prod, staging }, issuance);
   const manifest = await writeManifest(folder, issuance, { prod, staging });
 
   console.log('\nThe brake is on at first, so that you can see the fleet as certfleet finds it.');
   await service.api('POST', '/v1/pause');
   await show(service, 'apply', '-f', manifest);
   await inventory(service, (items) => items.length === planted);
-  await show(service, 'list');
+  await show(service, 'list', '-n', 'shop');
 
   console.log('\nNow the brake comes off.');
   await service.api('POST', '/v1/resume');
   const items = await inventory(service, (all) =>
     all.every((item) => !item.managed || item.status === 'ok' || item.attempts > 0),
   );
-  await show(service, 'list');
+  await show(service, 'list', '-n', 'shop');
   console.log('');
-  for (const item of items) console.log(`${item.cluster}/${item.namespace}/${item.secret}: ${verdict(item)}`);
-  if (items.some(({ attempts }) => attempts > 0)) process.exit(1);
+  for (const item of items.filter(({ namespace }) => namespace === 'shop')) {
+    console.log(`${item.cluster}/${item.namespace}/${item.secret}: ${verdict(item)}`);
+  }
+  if (items.some(({ secret, attempts }) => attempts > 0 !== (secret === DOOMED))) process.exit(1);
   if (flags.once) process.exit(0);
 
   const certfleet = relative('.', BUILT_COMMAND);
   console.log(`
-It is all still running. In another terminal, in this folder, try:
+It is all still running. The dashboard is at
+
+  ${readFileSync(join(folder, 'data', 'dashboard-link'), 'utf8').trim()}
+
+In another terminal, in this folder, try:
 
   export CERTFLEET_URL=${service.url} CERTFLEET_TOKEN=${service.token}
   ${certfleet} status
@@ -84,15 +90,19 @@ function inventory(service: Service, isReady: (items: CertificateView[]) => bool
   });
 }
 
-function verdict({ renewedAt, serial, message, managed }: CertificateView): string {
+function verdict({ secret, renewedAt, serial, message, managed }: CertificateView): string {
   if (renewedAt) return `renewed, serial ${serial}.`;
   if (!managed) return `left alone. ${message}`;
+  if (secret === DOOMED) return `failing, on purpose. ${message}`;
   return message ? `FAILED. ${message}` : 'not due yet.';
 }
 
-async function serveAlone(why: string): Promise<void> {
+function serveAlone(why: string): void {
   console.error(`The demonstration cannot run on this machine.\n\n${why}\n`);
   if (flags.once) process.exit(1);
   console.error('Running certfleet alone instead. The README shows how to point it at a cluster of your own.\n');
-  await serve({ port: '8080', data: '.certfleet', tick: '60s' });
+  // The built command, since only that has the dashboard beside it.
+  const child = spawn(process.execPath, [BUILT_COMMAND, 'serve'], { stdio: 'inherit' });
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));
+  child.on('exit', (code) => process.exit(code ?? 1));
 }
