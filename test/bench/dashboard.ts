@@ -43,7 +43,11 @@ const page = await browser.newPage();
 const link = readFileSync(join(folder, 'data', 'dashboard-link'), 'utf8').trim();
 const open = (route: string) => page.goto(new URL(route, link).href);
 // Playwright's own waiting backs off by up to half a second, which would be counted.
-const shown = (text: string) => page.waitForFunction(`document.body.innerText.includes(${JSON.stringify(text)})`);
+const shown = (text: string) =>
+  page.evaluate(`new Promise((resolve) => {
+    const look = () => document.body.innerText.includes(${JSON.stringify(text)}) ? resolve() : requestAnimationFrame(look);
+    look();
+  })`);
 const search = (text: string) => page.getByLabel('Search').fill(text);
 await page.goto(link);
 await shown('10,000');

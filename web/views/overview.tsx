@@ -68,7 +68,11 @@ function Totals({ counts }: { counts: Counts }): VNode {
   const totals = [
     ['Managed', counts.managed, links.certificates({ managed: 'true' })],
     ['Renewing now', counts.byStatus.renewing, links.certificates({ status: 'renewing' })],
-    ['Expire within 7 days', counts.expiringWithin7d, links.certificates({ managed: 'true', expiresWithin: '7d' })],
+    [
+      'Managed, under 7 days left',
+      counts.expiringWithin7d,
+      links.certificates({ managed: 'true', expiresWithin: '7d' }),
+    ],
     ['Not managed', counts.unmanaged, links.certificates({ managed: 'false' })],
   ] as const;
   return (
