@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
-import { useLayoutEffect } from 'preact/hooks';
+import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
 import type { FleetView } from '../lib/api/fleet-views.ts';
 import { get, isProblem } from './api.ts';
 import { CertificatePage } from './certificate/page.tsx';
-import { Empty } from './components/states.tsx';
+import { Empty, Failed } from './components/states.tsx';
 import { handleShortcut } from './keyboard.ts';
 import { links, type Route, useRoute } from './routes.ts';
 import { REFRESH, type Resource, useResource } from './use-resource.ts';
@@ -88,6 +88,9 @@ function Dashboard({ route }: { route: Route }): VNode {
 }
 
 function View({ route, fleet }: { route: Route; fleet: Resource<FleetView> }): VNode {
+  // A service of another version may send what this one cannot draw, and the view must not just freeze.
+  const [error, retry] = useErrorBoundary() as [Error | undefined, () => void];
+  if (error) return <Failed title="Could not show this page" error={error} retry={retry} />;
   if (route.view === 'overview') return <Overview fleet={fleet} />;
   if (route.view === 'clusters') return <Clusters fleet={fleet} />;
   if (route.view === 'certificates') return <Certificates filters={route.filters} fleet={fleet.data} />;

@@ -42,6 +42,20 @@ const ALARM_FINDINGS: Record<Alarm, Finding & { one: string }> = {
     advice: 'This includes any that are in use and that certfleet does not renew.',
     href: links.certificates({ attention: 'near-expiry' }),
   },
+  notServed: {
+    tone: 'warning',
+    one: 'is not being served',
+    what: 'are not being served',
+    advice: 'Clients may not be getting the certificate that is in the Secret.',
+    href: links.certificates({ attention: 'not-served' }),
+  },
+  atRisk: {
+    tone: 'warning',
+    one: 'is at risk',
+    what: 'are at risk',
+    advice: 'A rehearsal of the next renewal failed. Mend the cause before it is due.',
+    href: links.certificates({ attention: 'at-risk' }),
+  },
 };
 
 export function sounding(counts: Counts, alarm: Alarm): number {

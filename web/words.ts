@@ -14,11 +14,13 @@ export const STATUS_WORDS: Record<Status, { tone: Tone; meaning: string }> = {
   ok: { tone: 'good', meaning: 'It is valid, and not due for renewal' },
 };
 
-export const ALARM_WORDS: Record<Alarm, { tone: Tone; label: string }> = {
-  expired: { tone: 'bad', label: 'expired' },
-  failing: { tone: 'bad', label: 'failing' },
-  overdue: { tone: 'warning', label: 'overdue' },
-  nearExpiry: { tone: 'warning', label: 'near expiry' },
+export const ALARM_WORDS: Record<Alarm, { tone: Tone; label: string; meaning: string }> = {
+  expired: { ...STATUS_WORDS.expired, label: 'expired' },
+  failing: { ...STATUS_WORDS.failing, label: 'failing' },
+  overdue: { ...STATUS_WORDS.due, label: 'overdue' },
+  nearExpiry: { tone: 'warning', label: 'near expiry', meaning: 'It expires soon' },
+  notServed: { tone: 'warning', label: 'not served', meaning: 'Clients may not be getting this certificate' },
+  atRisk: { tone: 'warning', label: 'at risk', meaning: 'Its next renewal is expected to fail' },
 };
 
 export function figure(count: number): string {

@@ -138,6 +138,10 @@ describeInBrowser('the dashboard', (open) => {
     await go('#/certificates?status=fine');
     expect(await page.getByRole('alert').innerText()).toMatch(/Could not load the certificates[^]*status/);
 
+    await page.route('**/v1/certificates?search=odd*', (route) => route.fulfill({ json: { items: [{}] } }));
+    await go('#/certificates?search=odd');
+    await sees('Could not show this page');
+
     await go('#/');
     expect(await service.child.stop('SIGTERM')).toBe(0);
     await sees('What follows is out of date');

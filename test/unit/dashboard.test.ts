@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { importFaults } from '../../scripts/import-rules.ts';
 import { findingsOf } from '../../web/verdict.ts';
 
-const NONE = { expired: 0, failing: 0, overdue: 0, nearExpiry: 0 };
+const NONE = { expired: 0, failing: 0, overdue: 0, nearExpiry: 0, notServed: 0, atRisk: 0 };
 const counts = (changes = {}) => ({ managed: 3, unmanaged: 0, ...NONE, silenced: NONE, ...changes });
 const clusters = (changes = {}) => [{ name: 'prod', lastScan: { complete: true }, ...changes }];
 
@@ -19,6 +19,7 @@ describe("the dashboard's verdict", () => {
       'quiet',
       'Nothing new needs attention',
     ],
+    [{ certificates: counts({ atRisk: 1 }) }, 'warning', '1 certificate is at risk'],
     [{ clusters: clusters({ stale: true }) }, 'bad', 'Cluster prod is out of sight'],
     [{ clusters: clusters({ stale: true, silencedUntil: 'later' }) }, 'quiet', 'Nothing new needs attention'],
     [{ clusters: clusters({ lastScan: null, silencedUntil: 'later' }) }, 'quiet', 'Nothing new needs attention'],

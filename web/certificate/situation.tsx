@@ -4,7 +4,7 @@ import { Notice, Why } from '../components/notice.tsx';
 import { OutsideLink } from '../components/outside-link.tsx';
 import { Expiry, Time } from '../components/time.tsx';
 import { links } from '../routes.ts';
-import { counted, STATUS_WORDS, type Tone } from '../words.ts';
+import { ALARM_WORDS, counted, STATUS_WORDS, type Tone } from '../words.ts';
 import { isUnderWay, type PartProps } from './story.ts';
 
 function headline(certificate: CertificateView): [Tone, string] {
@@ -16,7 +16,8 @@ function headline(certificate: CertificateView): [Tone, string] {
     ];
   }
   if (isUnderWay(certificate)) return ['busy', 'A renewal is under way'];
-  return [STATUS_WORDS[status].tone, STATUS_WORDS[status].meaning];
+  const { tone, meaning } = status === 'ok' && alarms[0] ? ALARM_WORDS[alarms[0]] : STATUS_WORDS[status];
+  return [tone, meaning];
 }
 
 /** What state it is in, why, and what to do. */

@@ -48,7 +48,7 @@ export function Attention({ isExpected }: { isExpected: boolean }): VNode | null
 }
 
 function Entry({ item }: { item: CertificateView }): VNode {
-  const { tone, label } = ALARM_WORDS[item.alarms[0] ?? 'overdue'];
+  const { tone, label, meaning } = ALARM_WORDS[item.alarms[0] ?? 'overdue'];
   return (
     <li class="entry">
       <span class={`badge status ${item.silencedUntil ? 'quiet' : tone}`}>{label}</span>
@@ -72,9 +72,7 @@ function Entry({ item }: { item: CertificateView }): VNode {
           </span>
         </div>
         <Why {...item} />
-        {!item.message && (
-          <p class="message">{item.paused ? 'Renewals are paused.' : 'It is waiting for its renewal.'}</p>
-        )}
+        {!item.message && <p class="message">{item.paused ? 'Renewals are paused.' : `${meaning}.`}</p>}
       </div>
     </li>
   );

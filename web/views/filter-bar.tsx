@@ -9,6 +9,8 @@ const ATTENTION: Choices = [
   ['any', 'Needs attention'],
   ['overdue', 'Overdue'],
   ['near-expiry', 'Near expiry'],
+  ['not-served', 'Not served'],
+  ['at-risk', 'At risk'],
 ];
 const MANAGED: Choices = [
   ['true', 'Managed'],
