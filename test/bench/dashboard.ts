@@ -44,7 +44,8 @@ const link = readFileSync(join(folder, 'data', 'dashboard-link'), 'utf8').trim()
 const open = (route: string) => page.goto(new URL(route, link).href);
 // Playwright's own waiting backs off by up to half a second, which would be counted.
 const shown = (text: string) =>
-  page.evaluate(`new Promise((resolve) => {
+  page.evaluate(`new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error('Gave up. The page says: ' + document.body.innerText)), ${MINUTE});
     const look = () => document.body.innerText.includes(${JSON.stringify(text)}) ? resolve() : requestAnimationFrame(look);
     look();
   })`);
