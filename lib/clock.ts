@@ -1,11 +1,19 @@
-import { setTimeout } from 'node:timers/promises';
 import type { Clock } from './ports.ts';
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  // The timers of node:timers/promises would wrap the signal's reason in an error of their own.
   sleep: (duration, signal) =>
-    setTimeout(duration, undefined, { signal }).catch(() => {
-      // Node wraps the reason in an AbortError of its own.
-      throw signal.reason;
+    new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const stop = (): void => {
+        clearTimeout(timer);
+        reject(signal.reason as Error);
+      };
+      const timer = setTimeout(() => {
+        signal.removeEventListener('abort', stop);
+        resolve();
+      }, duration);
+      signal.addEventListener('abort', stop, { once: true });
     }),
 };

@@ -1,7 +1,7 @@
 // dynalite, called as functions. Going through HTTP would cost more than all the rest of a renewal, and would open a port
 // that checks no credentials. These modules are not public, which is why the package is pinned to an exact version.
 import { createRequire } from 'node:module';
-import { promisify } from 'node:util';
+import { callbackify, promisify } from 'node:util';
 import {
   CreateTableCommand,
   type CreateTableCommandInput,
@@ -20,6 +20,7 @@ export interface Database {
 type Done<T> = (error: unknown, result?: T) => void;
 
 interface Engine {
+  db: { get(key: string, done: Done<unknown>): void; getSync(key: string): unknown };
   getTable(name: string, done: Done<object>): void;
   lifecycleManager: { gracefulClose(done: Done<void>): void };
 }
@@ -49,6 +50,9 @@ export async function openDatabase(table: CreateTableCommandInput, path?: string
   // It would read the table's description from disk for every call.
   const description = await promisify(engine.getTable.bind(engine))(String(table.TableName));
   engine.getTable = (_name, done) => done(null, description);
+  // A trip to the thread pool costs several times as much as the read.
+  const { db } = engine;
+  db.get = (key, done) => callbackify(async () => db.getSync(key))(done);
   return { client, close: () => promisify(engine.lifecycleManager.gracefulClose.bind(engine.lifecycleManager))() };
 }
 

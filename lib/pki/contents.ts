@@ -47,9 +47,21 @@ const KEY_USAGE_OID = Buffer.from('0603551d0f', 'hex');
 const CLIENT_USE = '1.3.6.1.5.5.7.3.2';
 const SERVER_USES = ['1.3.6.1.5.5.7.3.1', '2.5.29.37.0'];
 
+/** A renewal meets each of its two pairs several times, and OpenSSL takes a millisecond to read one. No key is kept here. */
+const recent = new Map<string, Contents>();
+const MOST_RECENT = 1024;
+
 /** Classifies any bytes whatever. Never throws. */
-export function readContents({ chain, key }: PairBytes): Contents {
-  if (chain.length + key.length > LARGEST_PAIR) return { defect: 'TooLarge' };
+export function readContents(pair: PairBytes): Contents {
+  if (pair.chain.length + pair.key.length > LARGEST_PAIR) return { defect: 'TooLarge' };
+  const id = sha256(pair.chain) + sha256(pair.key);
+  const contents = recent.get(id) ?? classify(pair);
+  recent.set(id, contents);
+  if (recent.size > MOST_RECENT) recent.delete(recent.keys().next().value ?? '');
+  return contents;
+}
+
+function classify({ chain, key }: PairBytes): Contents {
   const text = chain.toString('latin1');
   if (text.trim() === '') return { defect: 'Empty' };
   try {

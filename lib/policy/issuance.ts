@@ -1,7 +1,7 @@
 import type { Lineage, Order } from '../issuance-records.ts';
-import { readChain } from '../pki/chains.ts';
 import { type Leaf, type PairBytes, readContents } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
+import { pemBlocks } from '../pki/pem.ts';
 import type { Issuer, Target, Wanted } from '../records.ts';
 import { DAY } from '../time.ts';
 import { adviceOn } from './advice.ts';
@@ -61,7 +61,8 @@ export function lastIssuedAt(
 export function checkPair(pair: PairBytes, names: string[], now: number): Leaf | string {
   const { leaf, defect } = readContents(pair);
   if (!leaf || defect) return `it is not a usable pair (${defect})`;
-  if (sha256(readChain(pair.chain.toString())[0]?.raw ?? '') !== leaf.fingerprint) return 'its leaf is not first';
+  if (sha256(pemBlocks(pair.chain.toString(), /CERTIFICATE$/)[0] ?? '') !== leaf.fingerprint)
+    return 'its leaf is not first';
   if (!sameNames(leaf.names, names)) return 'its names are not those wanted';
   if (leaf.notBefore > now + CLOCK_SKEW) return 'it is not valid yet';
   return leaf.notAfter <= now ? 'it has expired' : leaf;

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   BatchGetItemCommand,
@@ -56,14 +56,16 @@ export function createDynamoStore(client: DynamoDBClient, TableName: string): St
     },
 
     async put(key, value, expected) {
-      const row = { key, value, version: randomBytes(9).toString('base64url') };
+      const row = { key, value, version: randomUUID().slice(-17) };
       // Accepting the new version too makes it harmless for the SDK to repeat a write whose reply was lost.
       const written = await unlessConditionFails(
         client.send(
           new PutItemCommand({
             TableName,
             Item: encodeRow(row),
-            ConditionExpression: `${expected ? 'version = :expected' : 'attribute_not_exists(pk)'} OR version = :new`,
+            ConditionExpression: expected
+              ? 'version IN (:expected, :new)'
+              : 'attribute_not_exists(pk) OR version = :new',
             ExpressionAttributeValues: {
               ':new': { S: row.version },
               ...(expected && { ':expected': { S: expected } }),

@@ -7,6 +7,9 @@ import { update } from './rows.ts';
 
 export const LEASE = 60 * SECOND;
 
+/** Made once, since an abort with no reason builds an error with a stack. */
+const OVER = new Error('The lease is over.');
+
 type Leasable = WorkKind | 'lock';
 type Change<K extends Leasable> = (value: Records[K]) => Records[K];
 
@@ -92,17 +95,17 @@ export async function withLease<K extends Leasable, T>(
       signal: working.signal,
       save: (change) => write((value) => extend(change(value))),
       release(change) {
-        beating.abort();
+        beating.abort(OVER);
         return write((value) => change({ ...value, lease: undefined }));
       },
       async remove() {
-        beating.abort();
+        beating.abort(OVER);
         await heartbeat;
         return store.delete(row);
       },
     });
   } finally {
-    beating.abort();
+    beating.abort(OVER);
     signal.removeEventListener('abort', follow);
     await heartbeat;
   }

@@ -1,5 +1,6 @@
 import { Failure, isFailure } from '../failure.ts';
 import type { PairBytes } from '../pki/contents.ts';
+import { keyId } from '../pki/private-keys.ts';
 import { canResume, isAbandoned } from '../policy/issuance.ts';
 import type { AcmeOrder, CertificateAuthority, Services } from '../ports.ts';
 import type { Issuer, Step, Target, Wanted } from '../records.ts';
@@ -83,7 +84,7 @@ async function place({ services, lineage, issuer, ca, wanted, replaces, reserve,
   await reserve(true);
   const key = await services.generator.key(keyKind);
   // Sealing comes first: an order whose key could not be kept would be wasted.
-  const sealed = await sealKey(services, key, key);
+  const sealed = await sealKey(services, keyId(key), key);
   const order = await ca.createOrder(names, signal, replaces).catch(async (error: unknown) => {
     // CAs refuse `replaces` in many ways, Pebble even with a 500. It is no reason to go without a certificate.
     if (!replaces || !isFailure(error, 'CaRefused', 'CaUnavailable') || error.notBefore) throw error;

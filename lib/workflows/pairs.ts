@@ -4,9 +4,8 @@ import type { PairBytes } from '../pki/contents.ts';
 import { keyId } from '../pki/private-keys.ts';
 import type { Services } from '../ports.ts';
 
-/** Seals `content` to the public half of `privateKey`. */
-export async function sealKey({ sealer }: Services, privateKey: string | Buffer, content: string): Promise<SealedKey> {
-  const id = keyId(privateKey);
+/** Seals `content` to the public half of a key, given by its `keyId`. */
+export async function sealKey({ sealer }: Services, id: string, content: string): Promise<SealedKey> {
   return { id, sealed: await sealer.seal(content, { kind: 'private-key', subject: id }) };
 }
 
@@ -22,7 +21,11 @@ export async function storePair(
   pair: PairBytes,
   about: Omit<Pair, 'contents'> = {},
 ): Promise<void> {
-  const contents = await sealKey(services, pair.key, `${pair.chain.toString('base64')}.${pair.key.toString('base64')}`);
+  const contents = await sealKey(
+    services,
+    about.leaf?.keyId ?? keyId(pair.key),
+    `${pair.chain.toString('base64')}.${pair.key.toString('base64')}`,
+  );
   await services.store.put(keys.pair(lineageId, name), { contents, ...about }, undefined);
 }
 

@@ -30,7 +30,7 @@ export async function update<K extends Kind>(
 /** Compares as stored, where a field that is undefined is absent. */
 export function isSame(left: unknown, right: unknown): boolean {
   const [a, b] = [JSON.stringify(left ?? null), JSON.stringify(right ?? null)];
-  return a === b || isDeepStrictEqual(JSON.parse(a), JSON.parse(b));
+  return a === b || (a.length === b.length && isDeepStrictEqual(JSON.parse(a), JSON.parse(b)));
 }
 
 export async function listAll<K extends Kind>(

@@ -27,7 +27,12 @@ export interface Service {
 /** Runs `certfleet serve` as a user would, on a free port. `launcher` is a Node and its options, to run it with. */
 export async function startService(
   data: string,
-  { command = BUILT_COMMAND, tick = '1s', flags = [] as string[], launcher = [] as string[] } = {},
+  {
+    command = BUILT_COMMAND,
+    tick = '1s',
+    flags = [],
+    launcher = [],
+  }: { command?: string; tick?: string; flags?: string[]; launcher?: string[] } = {},
 ): Promise<Service> {
   const env = { ...SAFE_ENVIRONMENT, CERTFLEET_TOKEN: undefined };
   const [path = command, ...before] = [...launcher, command];
