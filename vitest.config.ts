@@ -21,7 +21,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: 'aws',
-          include: ['test/aws/**/*.test.ts'],
+          include: ['test/{aws,bench}/**/*.test.ts'],
           globalSetup: ['test/support/global-setup.ts', 'test/aws/rig/global-setup.ts'],
         },
       },

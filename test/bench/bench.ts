@@ -20,6 +20,8 @@ export interface Bench {
   nodeOptions: (label: string) => string[];
   /** Started on first use. Each user keeps to a namespace of its own. */
   cluster: () => Promise<Cluster>;
+  /** The folder in which the stack was packaged, on first use. */
+  packaged: () => Promise<string>;
 }
 
 export interface Cluster {

@@ -4,16 +4,21 @@ import { mkdtemp, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
+import { packageStack } from '../aws/rig/package.ts';
 import { SAFE_ENVIRONMENT } from '../bed/environment.ts';
 import { run } from '../bed/processes.ts';
 import { findPrograms } from '../bed/programs.ts';
 import { type Bench, type Cluster, PROGRAMS, startCluster } from './bench.ts';
+import { bill } from './bill.ts';
+import { cold } from './cold.ts';
 import { type Result, table } from './figures.ts';
 import { manual } from './manual.ts';
 import { renewals } from './renewals.ts';
+import { scale } from './scale.ts';
+import { scan } from './scan.ts';
 import { FULL, SMALL } from './sizes.ts';
 
-const ROWS: Record<string, (bench: Bench) => Promise<Result>> = { renewals, manual };
+const ROWS: Record<string, (bench: Bench) => Promise<Result>> = { renewals, manual, scan, scale, cold, bill };
 const NAMES = Object.keys(ROWS);
 
 function parseRows(text: string): string[] {
@@ -26,14 +31,18 @@ function parseRuns(text: string): number {
   throw new InvalidArgumentError('Give a whole number above 0.');
 }
 
-const { only, runs, small, json, profile } = new Command('npm run bench --')
+const { only, runs, small, json, profile, packaged } = new Command('npm run bench --')
   .option('--only <rows>', 'the rows to measure, with commas between', parseRows, NAMES)
   .option('--runs <number>', 'how many runs each median is of', parseRuns, 3)
   .option('--small', 'tiny sizes, at which only the counts mean anything')
   .option('--json <file>', 'also write the results here')
   .option('--profile <folder>', "write CPU profiles of the product's processes here")
+  .option(
+    '--packaged <folder>',
+    'a folder in which `npm run package -- --stage test` has run; by default a copy is packaged',
+  )
   .parse()
-  .opts<{ only: string[]; runs: number; small?: true; json?: string; profile?: string }>();
+  .opts<{ only: string[]; runs: number; small?: true; json?: string; profile?: string; packaged?: string }>();
 
 Object.assign(process.env, SAFE_ENVIRONMENT);
 const { programs, missing } = await findPrograms(PROGRAMS, console.error);
@@ -44,6 +53,7 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 
 let cluster: Promise<Cluster> | undefined;
+let stack = packaged === undefined ? undefined : Promise.resolve(packaged);
 const bench: Bench = {
   programs,
   folder,
@@ -53,6 +63,7 @@ const bench: Bench = {
   nodeOptions: (label) =>
     profile ? ['--cpu-prof', `--cpu-prof-dir=${resolve(profile)}`, `--cpu-prof-name=${label}.cpuprofile`] : [],
   cluster: () => (cluster ??= startCluster(bench)),
+  packaged: () => (stack ??= packageStack(folder)),
 };
 
 const node = (await run(programs.node.path, ['--version'])).trim();

@@ -1,11 +1,9 @@
 // Packages the stack once for all of test/aws.
-import { cp, mkdtemp, rm, symlink } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
 import type { TestProject } from 'vitest/node';
-import { SAFE_ENVIRONMENT } from '../../bed/environment.ts';
-import { run } from '../../bed/processes.ts';
 import { AWS_TOOLS, findPrograms, type Programs } from '../../bed/programs.ts';
+import { packageStack } from './package.ts';
 
 declare module 'vitest' {
   interface ProvidedContext {
@@ -14,8 +12,6 @@ declare module 'vitest' {
     awsTools: Programs<(typeof AWS_TOOLS)[number]>;
   }
 }
-
-const SOURCES = ['package.json', 'tsconfig.json', 'serverless.yml', 'functions', 'infra', 'lib', 'scripts'];
 
 export default async function setUp(project: TestProject) {
   const { programs, missing } = await findPrograms(AWS_TOOLS, console.log);
@@ -26,19 +22,7 @@ export default async function setUp(project: TestProject) {
     project.provide('missing', missing);
   }
 
-  // A copy is packaged, so that a deployment or another run of the tests in this checkout is not disturbed.
-  const cwd = await mkdtemp(join(tmpdir(), 'certfleet-package-'));
-  for (const source of SOURCES) await cp(source, join(cwd, source), { recursive: true });
-  await symlink(resolve('node_modules'), join(cwd, 'node_modules'));
-  const options = [
-    '--stage',
-    'test',
-    '--region',
-    SAFE_ENVIRONMENT.AWS_REGION,
-    '--param',
-    'alarmEmail=ops@example.test',
-  ];
-  await run('npm', ['run', 'package', '--', ...options], { cwd, env: SAFE_ENVIRONMENT });
+  const cwd = await packageStack(tmpdir());
   project.provide('packaged', cwd);
   return () => rm(cwd, { recursive: true, force: true });
 }

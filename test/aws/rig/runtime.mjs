@@ -7,7 +7,11 @@ import { pathToFileURL } from 'node:url';
 
 const [handlerName, timeout] = process.argv.slice(2);
 const [file, name] = handlerName.split('.');
+const began = performance.now();
 const handler = (await import(pathToFileURL(resolve(`${file}.mjs`)).href))[name];
+console.log(`Loaded in ${performance.now() - began} ms.`);
+// Node writes a CPU profile on exit, but not when a signal kills it.
+process.on('SIGTERM', () => process.exit());
 
 const realNow = Date.now;
 let skipped = 0;

@@ -9,12 +9,13 @@ export const REGION = SAFE_ENVIRONMENT.AWS_REGION;
 export const ACCOUNT = '123456789012';
 export const STACK_NAME = 'certfleet-test';
 
-export const templatePath = () => join(inject('packaged'), '.serverless/cloudformation-template-update-stack.json');
+export const templatePath = (folder = inject('packaged')) =>
+  join(folder, '.serverless/cloudformation-template-update-stack.json');
 export const arnOf = (service: string, resource: string) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${resource}`;
 
 /** The parameters that a deployment would send along with the template. */
-export function packagedParameters(): Record<string, string> {
-  const state = JSON.parse(readFileSync(join(inject('packaged'), '.serverless/serverless-state.json'), 'utf8'));
+export function packagedParameters(folder = inject('packaged')): Record<string, string> {
+  const state = JSON.parse(readFileSync(join(folder, '.serverless/serverless-state.json'), 'utf8'));
   return Object.fromEntries(state.service.provider.stackParameters.map((it) => [it.ParameterKey, it.ParameterValue]));
 }
 
@@ -47,9 +48,13 @@ const ATTRIBUTES = {
 export type Template = ReturnType<typeof readTemplate>;
 
 /** `made` gives the attributes that only the resource's service can choose, by logical id. */
-export function readTemplate(parameters: Record<string, string> = {}, made: Record<string, object> = {}) {
-  const { Parameters, Conditions, Resources, Outputs } = JSON.parse(readFileSync(templatePath(), 'utf8'));
-  const given = { ...packagedParameters(), ...parameters };
+export function readTemplate(
+  parameters: Record<string, string> = {},
+  made: Record<string, object> = {},
+  folder = inject('packaged'),
+) {
+  const { Parameters, Conditions, Resources, Outputs } = JSON.parse(readFileSync(templatePath(folder), 'utf8'));
+  const given = { ...packagedParameters(folder), ...parameters };
   const exists = (id: string) => id in Resources && (!Resources[id].Condition || holds(Resources[id].Condition));
   const holds = (condition: string): boolean => resolve(Conditions[condition]);
 

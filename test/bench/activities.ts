@@ -1,0 +1,108 @@
+// Meters what a fleet does, by running the packaged functions.
+import assert from 'node:assert/strict';
+import { ask, type Bench, ISSUER, RULES } from './bench.ts';
+import { withIssuance } from './contestants.ts';
+import { checkRenewed, plant } from './secrets.ts';
+import { withStack } from './stack.ts';
+import { checkInventory, makeStock, withFleet } from './stand-in.ts';
+import { sumOf, type Usage } from './usage.ts';
+
+export const STEADY_MINUTES = 6 * 60;
+/** Certificates that all expired in one hour would make the records that count them too small. */
+const LIFETIMES = Array.from({ length: 400 }, (_, at) => 90 - at / 8);
+
+/** One real cluster: a renewal, a rehearsal, and then hours in which neither is due. */
+export async function meterCluster(bench: Bench) {
+  const { perCluster, billedRenewals, minutesPerTick } = bench.sizes;
+  const cluster = await bench.cluster();
+  const batch = await plant(cluster, perCluster);
+  const { namespace, secrets } = batch;
+  const paths = secrets
+    .slice(0, billedRenewals)
+    .map(({ name }) => `/v1/clusters/bench/certificates/${namespace}/${name}`);
+
+  return withIssuance(
+    bench,
+    ({ pebble, issuer }) =>
+      withStack(bench, 'bill-cluster', async (stack) => {
+        await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuer());
+        await ask(stack, 'PUT', '/v1/clusters/bench', {
+          connection: cluster.connection,
+          namespaces: [namespace],
+          rules: RULES,
+        });
+        await stack.drain();
+        await stack.pass(1);
+        await checkRenewed(cluster, batch, pebble.root);
+
+        /** One at a time, as they come in a steady fleet. The request stands in for the tick's claim. */
+        async function oneOf(action: string): Promise<Usage> {
+          const usage = await stack.meter(async () => {
+            for (const path of paths) {
+              await ask(stack, 'POST', `${path}/${action}`);
+              await stack.drain();
+            }
+          });
+          const aftermath = await stack.meter(() => stack.pass(1));
+          return sumOf([usage(), aftermath('renew')], 1 / paths.length);
+        }
+        // Before the clock moves far: the DNS server refuses signatures that are five minutes ahead.
+        const renewal = await oneOf('renew');
+        const rehearsal = await oneOf('check');
+        for (const path of paths) {
+          const { check } = await ask<{ check: { ok: boolean } | null }>(stack, 'GET', path);
+          assert(check?.ok, `A rehearsal did not pass: ${JSON.stringify(check)}`);
+        }
+        await stack.pass(10, Math.min(10, minutesPerTick));
+        bench.progress('renewed and rehearsed');
+
+        const from = pebble.proxy.log.length;
+        const busyTicks: Usage[] = [];
+        const steady = await stack.meter(() =>
+          stack.pass(STEADY_MINUTES, minutesPerTick, async (name) => {
+            const usage = await stack.meter(() => stack.invoke(name));
+            if (name === 'tick' && stack.waitingFor('renew') > 0) busyTicks.push(usage());
+          }),
+        );
+        const polls = pebble.proxy.log.slice(from).filter(({ path }) => path.includes('renewalInfo')).length;
+        assert(polls > 0, 'ARI was not polled.');
+        assert.equal(pebble.issued(), perCluster + paths.length);
+        await checkRenewed(cluster, batch, pebble.root);
+        await checkInventory(stack, perCluster);
+        bench.progress('six hours have passed');
+        return {
+          renewal,
+          rehearsal,
+          polls,
+          scans: steady('scan'),
+          chores: sumOf([steady('renew'), ...busyTicks]),
+          storedBytes: stack.storedBytes(),
+        };
+      }),
+    { lifetimes: LIFETIMES },
+  );
+}
+
+/** The scheduled functions, whose work does not grow as scans' does, are metered on a fleet of the full size. */
+export function meterSchedules(bench: Bench) {
+  const { clusters, perCluster } = bench.sizes;
+  const minutes = 10;
+  return withIssuance(bench, (issuance) =>
+    withStack(bench, 'bill-fleet', async (stack) => {
+      await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuance.issuer());
+      return withFleet(stack, makeStock(clusters * perCluster), clusters, async () => {
+        await stack.drain();
+        await stack.pass(5);
+        const usage = await stack.meter(() => stack.pass(minutes));
+        await checkInventory(stack, clusters * perCluster);
+        const metrics = new Set<string>();
+        for (const name of ['tick', 'monitor']) {
+          const log = (await stack.running(name)).child.output();
+          for (const [, metric = ''] of log.matchAll(/"Name":"(\w+)"/g)) metrics.add(metric);
+        }
+        assert(metrics.size > 0, 'No metric was emitted.');
+        return { usage, minutes, metrics: metrics.size, template: stack.template };
+      });
+    }),
+  );
+}

@@ -1,0 +1,74 @@
+import { meterCluster, meterSchedules, STEADY_MINUTES } from './activities.ts';
+import type { Bench } from './bench.ts';
+import { figure, held, type Result, shown } from './figures.ts';
+import { costsOf, PRICES, sumOf } from './usage.ts';
+
+const MONTH_MINUTES = 730 * 60;
+const RENEWAL_MINUTES = 60 * 24 * 60;
+/** Five pollers for each queue, each waiting 20 s. */
+const IDLE_POLLS_A_MINUTE = 5 * 3;
+
+const total = (costs: Record<string, number>) => Object.values(costs).reduce((sum, cost) => sum + cost, 0);
+
+export async function bill(bench: Bench): Promise<Result> {
+  const { clusters, perCluster, billedRenewals } = bench.sizes;
+  const cluster = await meterCluster(bench);
+  const { usage, minutes, metrics, template } = await meterSchedules(bench);
+
+  const renewals = (clusters * perCluster * MONTH_MINUTES) / RENEWAL_MINUTES;
+  const stretches = (clusters * MONTH_MINUTES) / STEADY_MINUTES;
+  const monthly = {
+    'Scans, with any ARI polls in them': sumOf([cluster.scans], stretches),
+    'Queued chores, such as ARI polls': sumOf([cluster.chores], stretches),
+    Renewals: sumOf([cluster.renewal], renewals),
+    Rehearsals: sumOf([cluster.rehearsal], renewals),
+    tick: sumOf([usage('tick')], MONTH_MINUTES / minutes),
+    monitor: sumOf([usage('monitor')], MONTH_MINUTES / minutes),
+    notify: sumOf([usage('notify')], MONTH_MINUTES / minutes),
+  };
+  const count = (type: string) => template.all(`AWS::${type}`).length;
+  const [{ PointInTimeRecoverySpecification: backups }] = template.all('AWS::DynamoDB::Table');
+  const [bytes, queues] = [cluster.storedBytes * clusters, count('Lambda::EventSourceMapping')];
+  const fixed = {
+    [`${count('KMS::Key')} key`]: count('KMS::Key') * PRICES.key,
+    [`${count('CloudWatch::Alarm')} alarms`]: count('CloudWatch::Alarm') * PRICES.alarm,
+    [`${metrics} custom metrics`]: metrics * PRICES.metric,
+    [`Idle polling of ${queues} queues`]: queues * IDLE_POLLS_A_MINUTE * MONTH_MINUTES * PRICES.queueRequest,
+    [`Storage of ${shown(bytes / 2 ** 20)} MB`]:
+      bytes * (PRICES.tableByte + (backups?.PointInTimeRecoveryEnabled ? PRICES.backupByte : 0)),
+  };
+
+  const all = sumOf(Object.values(monthly));
+  const dollars = total(costsOf(all)) + total(fixed);
+  const throttled = dollars + (all.throttledGbSeconds - all.gbSeconds) * PRICES.gbSecond;
+  const perScan = sumOf([cluster.scans], 1 / cluster.scans.invocations);
+  return {
+    figures: [
+      held(figure(`A month of ${clusters} clusters of ${perCluster}`, dollars, 'USD'), 'under', 15),
+      ...Object.entries(monthly).map(([name, used]) => figure(`  ${name}`, total(costsOf(used)), 'USD')),
+      ...Object.entries(fixed).map(([name, cost]) => figure(`  ${name}`, cost, 'USD')),
+      figure("The same month, if run times stretch with Lambda's share of a core", throttled, 'USD'),
+      figure('DynamoDB calls for each renewal', cluster.renewal.tableCalls),
+      figure('  of which writes', cluster.renewal.tableWrites),
+      figure('DynamoDB calls for each rehearsal', cluster.rehearsal.tableCalls),
+      figure('Scans of a cluster in 6 hours', cluster.scans.invocations),
+      figure("Each scan's read units", perScan.readUnits),
+      figure("Each scan's write units", perScan.writeUnits),
+      figure("Each scan's time", perScan.seconds * 1000, 'ms'),
+      figure('ARI polls for each certificate in 6 hours', cluster.polls / perCluster),
+    ],
+    notes: [
+      ...Object.entries(monthly).map(([name, used]) => {
+        const parts = Object.entries(costsOf(used)).map(([service, cost]) => `${service} ${cost.toFixed(2)}`);
+        return `${name}: ${parts.join(', ')}.`;
+      }),
+      'One run. Prices are those of us-east-1 in 2024, on arm64, with no free tier. A month has 730 hours.',
+      'Scans and chores are one real cluster over 6 simulated hours, multiplied. Its ARI polls fall due together, so they batch well. A tick that queues chores is charged to them in full.',
+      `Each certificate has a renewal and a rehearsal in 60 days. Each is the mean of ${billedRenewals}, asked for one at a time through the API, whose calls are included.`,
+      `tick, monitor and notify are metered for ${minutes} simulated minutes with ${clusters} stand-in clusters, and no channel.`,
+      "Run times are warm, on this machine's cores, with loopback's delays and none of a real CA's or DNS's. DynamoDB is dynalite; SQS, KMS and EventBridge are answered from memory.",
+      'Reads count by 4 KB, halved unless consistent; writes by 1 KB, with one more for an index entry and two when it moves. Each SQS request but an idle poll pays the surcharge for fair queues.',
+      "Left out: people's use of the API, the CloudWatch dashboard, the key's rotations, data transfer, Route 53 zones and any NAT gateway.",
+    ],
+  };
+}
