@@ -35,7 +35,7 @@ export async function startService(
   }: { command?: string; tick?: string; flags?: string[]; launcher?: string[] } = {},
 ): Promise<Service> {
   const env = { ...SAFE_ENVIRONMENT, CERTFLEET_TOKEN: undefined };
-  const [path = command, ...before] = [...launcher, command];
+  const [path, ...before] = [...launcher, command];
   const child = start(path, [...before, 'serve', '--port', '0', '--data', data, '--tick', tick, ...flags], { env });
   const url = await child.ready(() => /serving at (\S+)\n/.exec(child.output())?.[1]);
   const token = (await readFile(join(data, 'token'), 'utf8')).trim();

@@ -23,9 +23,10 @@ export async function meterCluster(bench: Bench) {
 
   return withIssuance(
     bench,
-    ({ pebble, issuer }) =>
+    (issuance) =>
       withStack(bench, 'bill-cluster', async (stack) => {
-        await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuer());
+        const { pebble } = issuance;
+        await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuance.issuer());
         await ask(stack, 'PUT', '/v1/clusters/bench', {
           connection: cluster.connection,
           namespaces: [namespace],

@@ -13,8 +13,9 @@ export async function cold(bench: Bench): Promise<Result> {
   const starts = await repeat(bench.runs, (run) =>
     withStack(bench, `cold-${run}`, async (stack) => {
       const milliseconds = new Map<string, number>();
-      for (const { name } of stack.template.functions)
+      for (const { name } of stack.template.functions) {
         milliseconds.set(name, (await stack.running(name)).loadMilliseconds);
+      }
       return milliseconds;
     }),
   );
@@ -42,8 +43,9 @@ export async function cold(bench: Bench): Promise<Result> {
     const everything = Object.values(files)
       .map((bytes) => Buffer.from(bytes).toString())
       .join();
-    for (const [client, pattern] of Object.entries(CLIENTS))
+    for (const [client, pattern] of Object.entries(CLIENTS)) {
       assert(pattern.test(everything), `No ${client} client was found.`);
+    }
     return figures;
   };
   return {
