@@ -44,11 +44,11 @@ export async function withLease<K extends Leasable, T>(
   work: (lease: Lease<K>) => Promise<T>,
 ): Promise<T | undefined> {
   const owner = generator.id();
-  const extend: Change<K> = (value) => ({
-    ...value,
-    lease: { owner, until: clock.now() + LEASE },
-    queuedUntil: undefined,
-  });
+  const extend: Change<K> = (value) => {
+    // Each new end moves the record in the index, so one that is nearly new is kept.
+    const isFresh = value.lease?.owner === owner && value.lease.until > clock.now() + LEASE * 0.8;
+    return { ...value, lease: isFresh ? value.lease : { owner, until: clock.now() + LEASE }, queuedUntil: undefined };
+  };
   const take = (value: Records[K] | undefined): Records[K] | undefined => {
     const begun = value && isLeased(value, clock.now()) ? undefined : begin(value);
     return begun && extend(begun);
