@@ -5,12 +5,16 @@ import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
 import type { CertificateView } from '../lib/api/certificate-views.ts';
+import { MINUTE } from '../lib/time.ts';
 import { administer } from '../test/bed/cluster-admin.ts';
 import { until } from '../test/bed/processes.ts';
 import { findPrograms, type Programs, SERVERS } from '../test/bed/programs.ts';
 import { startClusters, startIssuance } from '../test/bed/servers.ts';
 import { BUILT_COMMAND, type Service, startService } from '../test/bed/service.ts';
 import { DOOMED, plantExamples, writeManifest } from './demo-fleet.ts';
+
+/** Every certificate is scanned, and many are rehearsed, which takes minutes on a slow machine. */
+const PATIENCE = 10 * MINUTE;
 
 const { values: flags } = parseArgs({ options: { once: { type: 'boolean' } } });
 const { programs, missing } = await findPrograms(SERVERS, console.log);
@@ -84,10 +88,14 @@ async function show(service: Service, ...words: string[]): Promise<void> {
 }
 
 function inventory(service: Service, isReady: (items: CertificateView[]) => boolean): Promise<CertificateView[]> {
-  return until('certfleet to catch up', async () => {
-    const { items } = (await service.api<{ items: CertificateView[] }>('GET', '/v1/certificates')).body;
-    return isReady(items) ? items : undefined;
-  });
+  return until(
+    'certfleet to catch up',
+    async () => {
+      const { items } = (await service.api<{ items: CertificateView[] }>('GET', '/v1/certificates')).body;
+      return isReady(items) ? items : undefined;
+    },
+    PATIENCE,
+  );
 }
 
 function verdict({ secret, renewedAt, serial, message, managed }: CertificateView): string {
