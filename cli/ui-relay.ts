@@ -18,7 +18,8 @@ const CERTIFICATE = `/v1/clusters/${NAME}/certificates/${NAME}/${NAME}`;
 const RELAYED = [
   'GET /v1/(status|attention|certificates|silences)',
   `GET ${CERTIFICATE}(/history)?`,
-  `POST ${CERTIFICATE}/renew`,
+  'GET /v1/revocations/[0-9a-f]{64}',
+  `POST ${CERTIFICATE}/(renew|check|rollback)`,
   `POST /v1/clusters/${NAME}/scan`,
 ].map((call) => new RegExp(`^${call}$`));
 

@@ -91,12 +91,14 @@ function alarmFindings(counts: Counts): Finding[] {
   });
 }
 
-function clusterFindings({ clusters }: FleetView): Finding[] {
+function clusterFindings({ clusters, clusterCount }: FleetView): Finding[] {
   const heard = clusters.filter(({ silencedUntil }) => !silencedUntil);
   const about = (found: ClusterSummary[], tone: Tone, state: string, advice: string): Finding[] => {
     const [first] = found;
     if (!first) return [];
-    const subject = found.length === 1 ? `Cluster ${first.name} is` : `${figure(found.length)} clusters are`;
+    // Those that are not listed may be in the same state.
+    const count = `${clusterCount > clusters.length ? 'At least ' : ''}${figure(found.length)}`;
+    const subject = found.length === 1 ? `Cluster ${first.name} is` : `${count} clusters are`;
     return [{ tone, what: `${subject} ${state}`, advice, href: links.clusters }];
   };
   const stale = heard.filter((cluster) => cluster.stale);
@@ -109,7 +111,7 @@ function clusterFindings({ clusters }: FleetView): Finding[] {
   ];
 }
 
-function allClear({ certificates, clusters }: FleetView): Finding {
+function allClear({ certificates, clusters, clusterCount }: FleetView): Finding {
   const { managed, unmanaged, silenced } = certificates;
   if (
     ALARMS.some((alarm) => silenced[alarm] > 0) ||
@@ -126,6 +128,6 @@ function allClear({ certificates, clusters }: FleetView): Finding {
   return {
     tone: 'good',
     what: unmanaged > 0 ? 'Every managed certificate is safe' : 'Every certificate is safe',
-    advice: `certfleet renews ${counted(managed, 'certificate')} in ${counted(clusters.length, 'cluster')}.${others}`,
+    advice: `certfleet renews ${counted(managed, 'certificate')} in ${counted(clusterCount, 'cluster')}.${others}`,
   };
 }

@@ -52,6 +52,68 @@ describeInBrowser('the dashboard', (open) => {
     expect(weeks.filter((week) => week.includes('1 renewal,'))).toHaveLength(1);
   });
 
+  it('rehearses, rolls back once, and follows a revocation that it cannot start', async () => {
+    const tenant = await newTenant();
+    const name = `web.${tenant.domain}`;
+    await tenant.plant('web', DUE);
+    const before = await tenant.read('web');
+    await register(tenant);
+    await fleet.renewed(tenant, 'web');
+    const { page, sees, go } = await open(linkIn(fleet.data));
+    const press = (label: string) => page.getByRole('button', { name: label, exact: true }).click();
+    const card = (title: string) => page.getByRole('region', { name: title });
+    await go(`#/certificates/${tenant.namespace}/${tenant.namespace}/web`);
+
+    const caa = { type: 'CAA', name, ttl: 60, data: { tag: 'issue', value: 'other-ca.test' } } as const;
+    await issuance.knot.change('add', caa);
+    await press('Rehearse');
+    await card('Rehearsal').getByText('CaaForbids').waitFor();
+    expect(await card('Rehearsal').innerText()).toMatch(/failed[^]*error[^]*CaaForbids[^]*Fix Add a CAA record/);
+    expect(await page.getByRole('status').innerText()).toMatch(/expected to fail[^]*CaaForbids[^]*Fix/);
+    await issuance.knot.change('remove', caa);
+
+    await press('Roll back');
+    await press('Roll back now');
+    await card('Rollback').getByText('Hold ends').waitFor();
+    await card('Recent attempts').getByText('rolled back').waitFor();
+    expect(await tenant.read('web')).toMatchObject({ certificate: before.certificate, key: before.key });
+    await press('Roll back');
+    await press('Roll back now');
+    expect(await page.getByRole('dialog').getByRole('alert').innerText()).toMatch(/rolled back|earlier|previous/);
+    await press('Cancel');
+
+    await sees(`certfleet revoke ${tenant.namespace}/${tenant.namespace}/web --reason`);
+    const revoke = `${fleet.path(tenant, 'web')}/revoke`;
+    const relayed = await page.evaluate(async (path) => {
+      const headers = { authorization: `Bearer ${localStorage.getItem('certfleet-token')}` };
+      return (await fetch(path, { method: 'POST', headers })).text();
+    }, revoke);
+    expect(relayed).toContain('NotRelayed');
+    await press('Renew');
+    await press('Renew now');
+    await until('the renewal', async () => (await tenant.read('web')).key !== before.key);
+    await fleet.shows(tenant, 'web', { status: 'ok', requestedAt: null });
+    await fleet.service.api('POST', revoke, { reason: 'superseded' });
+    await card('Revocation').getByText('revoked', { exact: true }).waitFor();
+    expect(await card('Revocation').innerText()).toMatch(/A member[^]*superseded/);
+  });
+
+  it('says when only the worst clusters are listed, and filters by any other', async () => {
+    const tenant = await newTenant();
+    await tenant.plant('web');
+    await register(tenant);
+    const { body } = await fleet.service.api('GET', '/v1/status');
+    const json = { ...body, clusterCount: 250, clusters: [{ ...body.clusters[0], name: 'worst' }] };
+    const { page, sees, go } = await open(linkIn(fleet.data));
+    await page.route('**/v1/status', (route) => route.fulfill({ json }));
+    await go('#/clusters');
+    await sees('These are the worst 1 of 250 clusters');
+    await go('#/certificates');
+    await page.getByRole('searchbox', { name: 'Cluster' }).fill(tenant.namespace);
+    await page.waitForURL(({ hash }) => hash.endsWith(`cluster=${tenant.namespace}`));
+    await sees(`web.${tenant.domain}`);
+  });
+
   it("shows markup from a cluster or a CA as text, and links only to a CA's web pages", async () => {
     const tenant = await newTenant();
     await tenant.plant('named', { names: [MARKUP] });
@@ -65,7 +127,8 @@ describeInBrowser('the dashboard', (open) => {
     // Pebble cannot be made to say these things.
     const real = await fleet.shows(tenant, 'web', { status: 'ok' });
     const renewalWindow = { start: real.notBefore, end: real.notAfter, explanationUrl: 'https://ca.example.test/why' };
-    const json = { ...real, reason: 'CaRefused', message: MARKUP, link: 'javascript:alert(1)', renewalWindow };
+    const served = { at: real.notBefore, ok: null, serial: null, message: MARKUP };
+    const json = { ...real, reason: 'CaRefused', message: MARKUP, link: 'javascript:alert(1)', renewalWindow, served };
     await page.route(`**${fleet.path(tenant, 'web')}`, (route) => route.fulfill({ json }));
     await go(`#/certificates/${tenant.namespace}/${tenant.namespace}/web`);
     await sees('javascript:alert(1)');
@@ -101,6 +164,8 @@ describeInBrowser('the dashboard', (open) => {
     await page.getByRole('heading', { name: 'site-121' }).waitFor();
     await sees('certfleet does not renew this certificate');
     expect(await page.getByRole('button', { name: 'Renew', exact: true }).isDisabled()).toBe(true);
+    await page.getByRole('button', { name: 'Rehearse' }).click();
+    await sees('The last rehearsal found');
     await page.goBack();
     await page.getByLabel('Status').selectOption('failing');
     await sees('No certificate matches');

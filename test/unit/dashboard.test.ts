@@ -24,9 +24,21 @@ describe("the dashboard's verdict", () => {
     [{ clusters: clusters({ stale: true, silencedUntil: 'later' }) }, 'quiet', 'Nothing new needs attention'],
     [{ clusters: clusters({ lastScan: null, silencedUntil: 'later' }) }, 'quiet', 'Nothing new needs attention'],
     [{ clusters: clusters({ lastScan: null }) }, 'warning', 'Cluster prod is not fully scanned'],
+    [
+      { clusters: [...clusters({ stale: true }), ...clusters({ stale: true })], clusterCount: 3 },
+      'bad',
+      'At least 2 clusters are out of sight',
+    ],
     [{ clusters: clusters({ paused: true }) }, 'warning', 'Cluster prod is paused'],
   ])('of %j is %s: %s', (changes, tone, what) => {
-    const fleet = { ticking: true, paused: false, certificates: counts(), clusters: clusters(), ...changes };
+    const fleet = {
+      ticking: true,
+      paused: false,
+      certificates: counts(),
+      clusters: clusters(),
+      clusterCount: 1,
+      ...changes,
+    };
     expect(findingsOf(fleet)[0]).toMatchObject({ tone, what });
   });
 });

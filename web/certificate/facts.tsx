@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { Card, Fact } from '../components/card.tsx';
 import { OutsideLink } from '../components/outside-link.tsx';
 import { Time } from '../components/time.tsx';
-import { exact } from '../words.ts';
+import { exact, nameOf } from '../words.ts';
 import type { PartProps } from './story.ts';
 
 function lines(texts: string[]): VNode | null {
@@ -63,6 +63,13 @@ export function Renewal({ certificate }: PartProps): VNode {
         <Fact name="Requested">{requestedAt && <Time at={requestedAt} full />}</Fact>
         <Fact name="Last renewed">{renewedAt && <Time at={renewedAt} full />}</Fact>
         <Fact name="Silence ends">{silencedUntil && <Time at={silencedUntil} full />}</Fact>
+        <Fact name="To revoke">
+          {managed && certificate.serial && (
+            <code>
+              certfleet revoke {nameOf(certificate)} <span class="flag">--reason REASON</span>
+            </code>
+          )}
+        </Fact>
       </dl>
     </Card>
   );

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { HistoryView } from '../../lib/api/certificate-views.ts';
-import type { Cause } from '../../lib/records.ts';
+import type { HistoryEntry } from '../../lib/records.ts';
+import { State } from '../components/badge.tsx';
 import { Card } from '../components/card.tsx';
 import { Why } from '../components/notice.tsx';
 import { Empty } from '../components/states.tsx';
@@ -18,8 +19,24 @@ const CAUSES: Record<string, string> = {
   KeyKindChanged: 'The kind of key changed',
   Expired: 'The certificate had expired',
   RenewalDue: 'Renewal was due',
-} satisfies Partial<Record<Cause, string>>;
-const TONES: Record<string, Tone> = { renewed: 'good', restored: 'good', failed: 'bad', lost: 'warning' };
+  Revoked: 'Replacement for a revocation',
+  Revocation: 'Revocation requested',
+  Rollback: 'Rollback requested',
+  Rehearsal: 'Rehearsal',
+  Verification: 'Check of what is served',
+} satisfies Record<HistoryEntry['cause'], string>;
+const OUTCOMES: Record<string, { tone: Tone; label: string }> = {
+  renewed: { tone: 'good', label: 'renewed' },
+  restored: { tone: 'good', label: 'restored' },
+  rolledBack: { tone: 'good', label: 'rolled back' },
+  revoked: { tone: 'good', label: 'revoked' },
+  passed: { tone: 'good', label: 'passed' },
+  refused: { tone: 'warning', label: 'refused' },
+  failed: { tone: 'bad', label: 'failed' },
+  lost: { tone: 'warning', label: 'lost' },
+} satisfies Record<HistoryEntry['outcome'], { tone: Tone; label: string }>;
+/** These have one step, so naming it would say nothing. */
+const CHECKS = new Set(['Rehearsal', 'Verification']);
 
 export function History({ history }: PartProps): VNode {
   return (
@@ -29,7 +46,7 @@ export function History({ history }: PartProps): VNode {
       ) : (
         <ol class="rows">
           {history.map((attempt) => (
-            <Attempt key={attempt.at} attempt={attempt} />
+            <Attempt key={`${attempt.at} ${attempt.cause}`} attempt={attempt} />
           ))}
         </ol>
       )}
@@ -41,13 +58,13 @@ function Attempt({ attempt }: { attempt: HistoryView }): VNode {
   const { at, cause, caller, step, outcome, serial, issuer } = attempt;
   return (
     <li class="entry">
-      <span class={`badge status ${TONES[outcome] ?? 'quiet'}`}>{outcome}</span>
+      <State {...(OUTCOMES[outcome] ?? { tone: 'quiet', label: outcome })} />
       <div>
         <div class="spread">
           <span>
             <strong>{CAUSES[cause] ?? cause}</strong>
             {caller && ` by ${caller}`}
-            {attempt.reason && <span class="muted"> · stopped at the {step} step</span>}
+            {attempt.reason && !CHECKS.has(cause) && <span class="muted"> · stopped at the {step} step</span>}
           </span>
           <Time at={at} full />
         </div>

@@ -7,17 +7,21 @@ import { nameOf } from '../words.ts';
 import { Contents, Renewal } from './facts.tsx';
 import { History } from './history.tsx';
 import { Lifetime } from './lifetime.tsx';
+import { Rehearsal } from './rehearsal.tsx';
 import { Renew } from './renew.tsx';
+import { Revocation } from './revocation.tsx';
+import { RollBack, Rollback } from './rollback.tsx';
+import { Served } from './served.tsx';
 import { Cautions, Situation } from './situation.tsx';
 import { type PartProps, useStory } from './story.ts';
 
 type Parts = FunctionComponent<PartProps>[];
 
 // In the order shown. A part with nothing to say renders nothing.
-const ACTIONS: Parts = [Renew];
-const LEADING: Parts = [Situation, Cautions, Lifetime];
+const ACTIONS: Parts = [RollBack, Renew];
+const LEADING: Parts = [Situation, Cautions, Revocation, Rollback, Lifetime];
 const PAIRED: Parts = [Contents, Renewal];
-const TRAILING: Parts = [History];
+const TRAILING: Parts = [Served, Rehearsal, History];
 
 export function CertificatePage({ place }: { place: Place }): VNode {
   const story = useStory(place);

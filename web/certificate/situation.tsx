@@ -8,14 +8,15 @@ import { ALARM_WORDS, counted, STATUS_WORDS, type Tone } from '../words.ts';
 import { isUnderWay, type PartProps } from './story.ts';
 
 function headline(certificate: CertificateView): [Tone, string] {
-  const { status, managed, alarms } = certificate;
+  const { status, managed, alarms, rollback } = certificate;
   if (!managed) {
     return [
       alarms.length > 0 || status === 'expired' ? 'warning' : 'quiet',
       'certfleet does not renew this certificate',
     ];
   }
-  if (isUnderWay(certificate)) return ['busy', 'A renewal is under way'];
+  const work = rollback?.state === 'pending' ? 'rollback' : 'renewal';
+  if (isUnderWay(certificate)) return ['busy', `A ${work} is under way`];
   const { tone, meaning } = status === 'ok' && alarms[0] ? ALARM_WORDS[alarms[0]] : STATUS_WORDS[status];
   return [tone, meaning];
 }

@@ -1,11 +1,15 @@
+import type { RevocationView } from '../../lib/api/assurance-views.ts';
 import type { CertificateView, HistoryView } from '../../lib/api/certificate-views.ts';
 import { SECOND } from '../../lib/time.ts';
-import { certificatePath, get, type Page, type Place } from '../api.ts';
+import { certificatePath, get, isProblem, type Page, type Place } from '../api.ts';
 import { REFRESH, type Resource, useResource } from '../use-resource.ts';
 
 export interface Story {
   certificate: CertificateView;
   history: HistoryView[];
+  /** Of the revocation in which the Secret has a part. */
+  progress?: RevocationView;
+  progressError?: Error;
 }
 
 /** What each section and action of a certificate's page is given. */
@@ -19,6 +23,19 @@ export function isUnderWay({ status, paused, requestedAt, nextAttemptAt }: Certi
   return !paused && !isWaiting && (status === 'renewing' || requestedAt !== null);
 }
 
+/** A revocation can wait for a day, so it is followed at the usual pace once this Secret is done. */
+function isChanging({ certificate }: Story): boolean {
+  return isUnderWay(certificate) || (certificate.checkRequestedAt !== null && !certificate.paused);
+}
+
+/** A failure here must not hide the certificate. A Secret can also outlast the record of its revocation. */
+function readProgress(fingerprint: string, signal: AbortSignal): Promise<Pick<Story, 'progress' | 'progressError'>> {
+  return get<RevocationView>(`/v1/revocations/${encodeURIComponent(fingerprint)}`, signal).then(
+    (progress) => ({ progress }),
+    (error: Error) => (isProblem(error, 'NotFound') ? {} : { progressError: error }),
+  );
+}
+
 export function useStory(place: Place): Resource<Story> {
   const path = certificatePath(place);
   return useResource<Story>(
@@ -28,8 +45,9 @@ export function useStory(place: Place): Resource<Story> {
         get<CertificateView>(path, signal),
         get<Page<HistoryView>>(`${path}/history`, signal),
       ]);
-      return { certificate, history: history.items };
+      const revocation = certificate.revocation && (await readProgress(certificate.revocation.fingerprint, signal));
+      return { certificate, history: history.items, ...revocation };
     },
-    (story) => (story && isUnderWay(story.certificate) ? SECOND : REFRESH),
+    (story) => (story && isChanging(story) ? SECOND : REFRESH),
   );
 }

@@ -6,6 +6,10 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
+export function State({ tone, label }: { tone: Tone; label: string }): VNode {
+  return <span class={`badge status ${tone}`}>{label}</span>;
+}
+
 export function StatusBadge({ status }: { status: Status }): VNode {
   const { tone, meaning } = STATUS_WORDS[status];
   return (

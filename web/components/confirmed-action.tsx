@@ -6,13 +6,14 @@ interface Props {
   label: string;
   question: string;
   disabled?: boolean;
+  secondary?: boolean;
   run: () => Promise<void>;
   /** What will happen. */
   children: ComponentChildren;
 }
 
 /** A button that asks first. A refusal is shown in the dialog, which stays open. */
-export function ConfirmedAction({ label, question, disabled, run, children }: Props): VNode {
+export function ConfirmedAction({ label, question, disabled, secondary, run, children }: Props): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const [{ busy, error }, setState] = useState<{ busy?: boolean; error?: Error }>({});
 
@@ -38,7 +39,7 @@ export function ConfirmedAction({ label, question, disabled, run, children }: Pr
 
   return (
     <>
-      <button class="primary" disabled={disabled} onClick={ask}>
+      <button class={secondary ? undefined : 'primary'} disabled={disabled} onClick={ask}>
         {label}
       </button>
       <dialog ref={dialog} aria-label={question}>

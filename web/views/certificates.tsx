@@ -38,7 +38,7 @@ export function Certificates({ filters, fleet }: { filters: Filters; fleet: Flee
           <button onClick={list.reload}>Refresh</button>
         </div>
       </div>
-      <FilterBar filters={filters} clusters={fleet?.clusters.map(({ name }) => name) ?? []} />
+      <FilterBar filters={filters} fleet={fleet} />
       <Loaded what="the certificates" resource={list}>
         {(page) => (
           <div class="card">

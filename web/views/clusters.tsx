@@ -16,15 +16,28 @@ export function Clusters({ fleet }: { fleet: Resource<FleetView> }): VNode {
     <>
       <h1>Clusters</h1>
       <Loaded what="the clusters" resource={fleet}>
-        {({ clusters }) =>
-          clusters.length === 0 ? (
+        {({ clusters, clusterCount }) =>
+          clusterCount === 0 ? (
             <NoClusters />
           ) : (
-            <ul class="card rows">
-              {worstFirst(clusters).map((cluster) => (
-                <Cluster key={cluster.name} cluster={cluster} reload={fleet.reload} />
-              ))}
-            </ul>
+            <>
+              {clusterCount > clusters.length && (
+                <Notice
+                  tone="quiet"
+                  title={`These are the worst ${figure(clusters.length)} of ${figure(clusterCount)} clusters`}
+                >
+                  <p>
+                    To see another, type its name in the cluster filter of the{' '}
+                    <a href={links.certificates()}>certificates</a>.
+                  </p>
+                </Notice>
+              )}
+              <ul class="card rows">
+                {worstFirst(clusters).map((cluster) => (
+                  <Cluster key={cluster.name} cluster={cluster} reload={fleet.reload} />
+                ))}
+              </ul>
+            </>
           )
         }
       </Loaded>

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import type { FleetView } from '../../lib/api/fleet-views.ts';
 import { STATUSES } from '../../lib/records.ts';
 import { changeFilters, type Filters } from '../routes.ts';
 
@@ -21,7 +22,9 @@ const EXPIRY: Choices = [
   ['30d', 'Within 30 days'],
 ];
 
-export function FilterBar({ filters, clusters }: { filters: Filters; clusters: string[] }): VNode {
+export function FilterBar({ filters, fleet }: { filters: Filters; fleet: FleetView | undefined }): VNode {
+  const clusters = fleet?.clusters.map(({ name }) => name) ?? [];
+  const hasUnlisted = fleet !== undefined && fleet.clusterCount > clusters.length;
   const change = (name: keyof Filters, value: string): void => changeFilters({ cursor: undefined, [name]: value });
   const plain = (values: readonly string[]): Choices => values.map((value) => [value, value]);
 
@@ -55,7 +58,17 @@ export function FilterBar({ filters, clusters }: { filters: Filters; clusters: s
         value={filters.search}
         change={(text) => change('search', text)}
       />
-      {select('cluster', 'Cluster', 'All clusters', plain(clusters))}
+      {hasUnlisted ? (
+        <TextFilter
+          id="cluster"
+          label="Cluster"
+          hint="Cluster"
+          value={filters.cluster}
+          change={(text) => change('cluster', text.trim())}
+        />
+      ) : (
+        select('cluster', 'Cluster', 'All clusters', plain(clusters))
+      )}
       <TextFilter
         id="namespace"
         label="Namespace"

@@ -20,7 +20,7 @@ export function Overview({ fleet }: { fleet: Resource<FleetView> }): VNode {
   return (
     <Loaded what="the fleet's status" resource={fleet}>
       {(data) =>
-        data.clusters.length === 0 ? (
+        data.clusterCount === 0 ? (
           <NoClusters />
         ) : (
           <>
@@ -29,7 +29,7 @@ export function Overview({ fleet }: { fleet: Resource<FleetView> }): VNode {
             <Totals counts={data.certificates} />
             <div class="columns">
               <Timeline days={data.timeline} />
-              <ClusterDigest clusters={data.clusters} />
+              <ClusterDigest clusters={data.clusters} clusterCount={data.clusterCount} />
             </div>
             <Silences />
           </>
@@ -86,8 +86,8 @@ function Totals({ counts }: { counts: Counts }): VNode {
   );
 }
 
-function ClusterDigest({ clusters }: Pick<FleetView, 'clusters'>): VNode {
-  const all = clusters.length > MOST_CLUSTERS ? `All ${figure(clusters.length)}` : 'Details';
+function ClusterDigest({ clusters, clusterCount }: Pick<FleetView, 'clusters' | 'clusterCount'>): VNode {
+  const all = clusterCount > MOST_CLUSTERS ? `${figure(clusterCount)} in all` : 'Details';
   return (
     <Card title="Clusters" aside={<a href={links.clusters}>{all}</a>}>
       <ul class="rows">

@@ -1,0 +1,45 @@
+import type { VNode } from 'preact';
+import { certificatePath, post } from '../api.ts';
+import { State } from '../components/badge.tsx';
+import { Card, Fact } from '../components/card.tsx';
+import { ConfirmedAction } from '../components/confirmed-action.tsx';
+import { Time } from '../components/time.tsx';
+import { nameOf } from '../words.ts';
+import type { PartProps } from './story.ts';
+
+const TONES = { pending: 'busy', done: 'good', refused: 'warning' } as const;
+
+export function RollBack({ certificate, reload }: PartProps): VNode {
+  const run = (): Promise<void> => post(`${certificatePath(certificate)}/rollback`).then(reload);
+  const question = `Roll back ${nameOf(certificate)}?`;
+  return (
+    <ConfirmedAction label="Roll back" question={question} disabled={!certificate.managed} secondary run={run}>
+      certfleet puts back the certificate and key that its last write replaced, in this Secret only. Renewal is then
+      held until you renew it or expiry is near.
+      {certificate.paused && ' Renewals are paused, so the request will wait.'}
+    </ConfirmedAction>
+  );
+}
+
+export function Rollback({ certificate: { rollback } }: PartProps): VNode | null {
+  if (!rollback) return null;
+  const { at, by, state, message, heldUntil } = rollback;
+  return (
+    <Card title="Rollback" aside={<State tone={TONES[state]} label={state} />}>
+      <dl class="facts">
+        <Fact name="Requested">
+          <Time at={at} full /> by {by}
+        </Fact>
+        <Fact name="Reason">{message}</Fact>
+        <Fact name="Hold ends">
+          {heldUntil && (
+            <>
+              <Time at={heldUntil} full />
+              <p class="muted">It is not renewed before then, unless you renew it.</p>
+            </>
+          )}
+        </Fact>
+      </dl>
+    </Card>
+  );
+}
