@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { setFlagsFromString } from 'node:v8';
+import { keepHeapSmall } from '../functions/wiring/heap.ts';
 import type { ResponderAddress } from '../functions/wiring/responder.ts';
 import { messageOf } from '../lib/failure.ts';
 import { openDataFolder } from '../lib/local/data-folder.ts';
@@ -28,8 +28,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const token = given ? { value: given, path: 'CERTFLEET_TOKEN' } : await folder.token();
   // The SDK talks only to this process here, so its advice about AWS's support for Node is beside the point.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
-  // On a machine with memory to spare, V8 lets its heap grow to several times what is live, for little gain in speed.
-  setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=30');
+  keepHeapSmall();
   // Loaded here, so that the other commands start without the AWS SDK.
   const { startLocalService } = await import('../functions/wiring/local.ts');
   const service = await startLocalService({ folder, port, token: token.value, tickInterval, challenges }).catch(

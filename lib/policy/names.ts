@@ -3,9 +3,12 @@ import { domainToASCII } from 'node:url';
 export const MOST_NAMES = 100;
 
 const LABEL = /^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$/;
+const PLAIN = /^(?:\*\.)?(?:[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z]{1,63}$/;
 
 /** The one spelling of a host name or wildcard, or undefined if it is neither. */
 export function normalizeName(text: string): string | undefined {
+  // A scan asks this several times of every name, and nearly all are in that spelling already.
+  if (text.length <= 253 && PLAIN.test(text) && !text.includes('xn--')) return text;
   const trimmed = text.trim();
   const wildcard = trimmed.startsWith('*.') ? '*.' : '';
   const host = trimmed.slice(wildcard.length);

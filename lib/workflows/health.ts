@@ -62,8 +62,13 @@ export async function wholeHealth(services: Services): Promise<FleetHealth> {
 /** For a large fleet, names the clusters that most need attention and adds up the rest. */
 export async function keepOverview({ store }: Services, { clusters, now }: FleetHealth): Promise<void> {
   if (clusters.length <= MOST_LISTED) return;
-  const urgency = ({ stale, scan, summary }: FleetHealth['clusters'][number]): Parameters<typeof byUrgency>[0] =>
-    stale || scan?.last?.error
+  const urgency = ({
+    cluster,
+    stale,
+    scan,
+    summary,
+  }: FleetHealth['clusters'][number]): Parameters<typeof byUrgency>[0] =>
+    stale || cluster.paused || !scan?.last?.complete
       ? { rank: -1, deadline: 0 }
       : (summary?.worst[0] ?? { rank: 99, deadline: summary?.nearestExpiry ?? now });
   const ranked = clusters.toSorted((a, b) => byUrgency(urgency(a), urgency(b)));
