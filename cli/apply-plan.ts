@@ -26,7 +26,7 @@ export interface Plan {
 }
 
 /** Compares the files with what is stored, and throws the faults that only this can show. Changes nothing. */
-export async function planApply({ resources, kinds }: Manifest, prune: boolean): Promise<Plan> {
+export async function planApply({ resources, kinds, hollow }: Manifest, prune: boolean): Promise<Plan> {
   const needed = KINDS.filter(
     (kind) =>
       kinds.has(kind) ||
@@ -38,7 +38,7 @@ export async function planApply({ resources, kinds }: Manifest, prune: boolean):
   const viewOf = (resource: Resource): View | undefined => stored.find(sameAs(resource))?.view;
 
   const unlisted = stored.filter((each) => !resources.some(sameAs(each)));
-  const pruned = unlisted.filter(({ kind }) => prune && kinds.has(kind));
+  const pruned = unlisted.filter(({ kind }) => prune && kinds.has(kind) && !hollow.has(kind));
   const left = unlisted.filter((each) => !pruned.includes(each));
   const remains = (name: string): boolean => [...resources, ...left].some(sameAs({ kind: ISSUERS, name }));
   const isPruned = (name: string): boolean => pruned.some(sameAs({ kind: ISSUERS, name }));

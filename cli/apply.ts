@@ -57,8 +57,9 @@ export async function apply(options: ApplyOptions): Promise<void> {
 async function confirmRemovals(removals: Removal[], options: ApplyOptions): Promise<void> {
   const { clusters } = (await callApi<FleetView>('GET', '/v1/status')).body;
   const lines = removals.map((removal) => {
-    const cluster = clusters.find(({ name }) => removal.kind === CLUSTERS && name === removal.name);
-    const loss = cluster ? `: nobody will renew its ${counted(cluster.certificates.managed, 'certificate')}` : '';
+    const cluster = clusters.find(({ name }) => name === removal.name);
+    const certificates = cluster ? counted(cluster.certificates.managed, 'certificate') : 'certificates';
+    const loss = removal.kind === CLUSTERS ? `: nobody will renew its ${certificates}` : '';
     return `  ${labelOf(removal)}${loss}`;
   });
   tell(options, `--prune removes these, with their credentials and keys:\n${lines.join('\n')}\n`);

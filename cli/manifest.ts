@@ -24,6 +24,8 @@ export interface Manifest {
   resources: Resource[];
   /** The sections that are there, even as `{}`. A heading with nothing under it may be an accident, and is not. */
   kinds: Set<Kind>;
+  /** Those with such a heading in any file. */
+  hollow: Set<Kind>;
 }
 
 interface Reading extends Manifest {
@@ -34,8 +36,15 @@ interface Reading extends Manifest {
 
 /** Reads the files of one `apply`, and throws every fault that they have. */
 export async function readManifest(files: string[], environment: Environment): Promise<Manifest> {
-  const reading: Reading = { environment, resources: [], kinds: new Set(), labels: new Set(), faults: [] };
-  const { resources, kinds, faults } = reading;
+  const reading: Reading = {
+    environment,
+    resources: [],
+    kinds: new Set(),
+    hollow: new Set(),
+    labels: new Set(),
+    faults: [],
+  };
+  const { resources, kinds, hollow, faults } = reading;
   for (const path of files) {
     const file = path === '-' ? '<stdin>' : path;
     const bytes = await (path === '-' ? buffer(process.stdin) : readFile(path)).catch((error: unknown) => {
@@ -51,7 +60,7 @@ export async function readManifest(files: string[], environment: Environment): P
     for (const kind of sections) kinds.add(kind);
   }
   refuseFaults(faults);
-  return { resources: resources.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)), kinds };
+  return { resources: resources.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)), kinds, hollow };
 }
 
 export function refuseFaults(faults: Fault[]): void {
@@ -80,6 +89,7 @@ function readDocument({ value, faultAt }: YamlDocument, reading: Reading): Kind[
     if (!kind && !section.startsWith('x-')) {
       faults.push(faultAt([section], `${shown(section)}: Not a section. ${known}`));
     }
+    if (kind && entries === null) reading.hollow.add(kind);
     if (!kind || entries === null) return [];
     for (const [name, body] of entriesOf(entries, [section], `${section}: Must be a map of names to settings.`)) {
       const within: Resource['faultAt'] = (path, message) => {

@@ -1,4 +1,6 @@
+import pMap from 'p-map';
 import type { RevocationView } from '../lib/api/assurance-views.ts';
+import type { CertificateView } from '../lib/api/certificate-views.ts';
 import { callApi } from './api-client.ts';
 import { actOnEach, type BulkOptions, choose, type Outcome } from './bulk.ts';
 import { printable, relative } from './output.ts';
@@ -21,7 +23,12 @@ export async function revoke(selectors: string[], options: RevokeOptions): Promi
     options,
   );
   if (!items) return;
-  const fingerprints = new Map(items.map((item) => [referenceOf(item), item.fingerprint]));
+  const isExact = options.serial !== undefined || options.keyFingerprint !== undefined;
+  const meant = async (item: CertificateView): Promise<[string, string | null]> => [
+    referenceOf(item),
+    (!isExact && (await underWay(item))) || item.fingerprint,
+  ];
+  const fingerprints = new Map(await pMap(items, meant, { concurrency: 8 }));
   const reported = new Map<string, string>();
 
   function report(view: RevocationView): Outcome | undefined {
@@ -45,6 +52,19 @@ export async function revoke(selectors: string[], options: RevokeOptions): Promi
   const poll = async (reference: string): Promise<Outcome | undefined> =>
     report((await callApi<RevocationView>('GET', `/v1/revocations/${fingerprints.get(reference)}`)).body);
   await actOnEach([...fingerprints.keys()], { start, wait: { timeout, poll } }, options);
+}
+
+/** Running the command again, say with --force, goes on with that revocation and spares the replacement. */
+async function underWay(item: CertificateView): Promise<string | undefined> {
+  if (!item.revocation?.replaced) return undefined;
+  const { state, serial, fingerprint } = (
+    await callApi<RevocationView>('GET', `/v1/revocations/${item.revocation.fingerprint}`)
+  ).body;
+  if (state !== 'replacing' && state !== 'failing') return undefined;
+  console.error(
+    `${referenceOf(item)}: going on with the revocation of serial ${serial}. For its replacement, give --serial ${item.serial}.`,
+  );
+  return fingerprint;
 }
 
 function outcomeOf({ state, serial, error, waitingFor, otherHolders }: RevocationView): Outcome | undefined {

@@ -40,6 +40,7 @@ export const HINTS: [RegExp, string][] = [
 /** The parser's default of 100 is too few for a fleet whose clusters all merge one anchor. */
 const MOST_ALIASES = 100_000;
 /** After the first, most syntax errors are echoes. */
+const NO_TAGS = 'Tags are not supported. If the value starts with !, put it in quotes.';
 const MOST_SYNTAX_FAULTS = 10;
 
 /** Windows PowerShell writes UTF-16. The decoder drops a byte order mark. */
@@ -67,15 +68,15 @@ export function parseYaml(file: string, text: string): { documents: YamlDocument
     const repeats = document.errors.filter(({ code }) => code === 'DUPLICATE_KEY');
     const syntax = document.errors
       .filter((error) => !repeats.includes(error))
-      .map(({ pos, message }) => hinted(place(pos[0], message.replace(/: .*/s, ''))));
+      .map(({ code, pos, message }) =>
+        hinted(place(pos[0], code === 'TAG_RESOLVE_FAILED' ? NO_TAGS : message.replace(/: .*/s, ''))),
+      );
     const fatal = syntax.length > 0 ? syntax.slice(0, MOST_SYNTAX_FAULTS) : aliasFaults(document, place);
     faults.push(
       ...fatal,
       ...repeats.map(({ pos }) => place(pos[0], 'This key appears twice.')),
       // The parser would drop the tag, and `!secret name` would store the word "name".
-      ...document.warnings
-        .filter(({ code }) => code === 'TAG_RESOLVE_FAILED')
-        .map(({ pos }) => place(pos[0], 'Tags are not supported. If the value starts with !, put it in quotes.')),
+      ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED').map(({ pos }) => place(pos[0], NO_TAGS)),
     );
     if (fatal.length > 0) continue;
     try {

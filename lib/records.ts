@@ -118,7 +118,7 @@ export interface Summary {
 
 /** What lets the status of a large fleet be read without reading every cluster. */
 export interface Overview {
-  at: number;
+  until: number;
   listed: string[];
   rest: { clusters: number; stale: number; summary: Summary };
 }

@@ -21,14 +21,16 @@ export function exchangeDns(server: string, message: Buffer, signal: AbortSignal
     for (let kept = take(server); ; kept = undefined) {
       const socket = kept ?? open(server);
       try {
-        const reply = await ask(socket, message, deadline);
+        const reply = await withDeadline(kept ? TIMEOUT / 4 : TIMEOUT, late, deadline, (limit) =>
+          ask(socket, message, limit),
+        );
         keep(server, socket);
         return reply;
       } catch (error) {
         socket.destroy();
         deadline.throwIfAborted();
-        // The server may have just closed a connection that was kept. Queries and updates are both safe to repeat.
-        if (!kept) throw unreachable(messageOf(error));
+        // The server may have closed a connection that was kept, or stopped reading it. Queries and updates are both safe to repeat.
+        if (!kept) throw error instanceof Failure ? error : unreachable(messageOf(error));
       }
     }
   });

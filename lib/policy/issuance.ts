@@ -61,8 +61,9 @@ export function lastIssuedAt(
 export function checkPair(pair: PairBytes, names: string[], now: number): Leaf | string {
   const { leaf, defect } = readContents(pair);
   if (!leaf || defect) return `it is not a usable pair (${defect})`;
-  if (sha256(pemBlocks(pair.chain.toString(), /CERTIFICATE$/)[0] ?? '') !== leaf.fingerprint)
+  if (sha256(pemBlocks(pair.chain.toString(), /CERTIFICATE$/)[0] ?? '') !== leaf.fingerprint) {
     return 'its leaf is not first';
+  }
   if (!sameNames(leaf.names, names)) return 'its names are not those wanted';
   if (leaf.notBefore > now + CLOCK_SKEW) return 'it is not valid yet';
   return leaf.notAfter <= now ? 'it has expired' : leaf;

@@ -14,7 +14,11 @@ export function scanInterval(cluster: Cluster, tickInterval: number): number {
 
 /** Worked out when asked, so it turns true even when nothing at all is running. */
 export function isStale(cluster: Cluster, scan: Scan | undefined, tickInterval: number, now: number): boolean {
-  return now > (scan?.completeAt ?? cluster.createdAt) + 3 * scanInterval(cluster, tickInterval);
+  return now > staleTime(cluster, scan, tickInterval);
+}
+
+export function staleTime(cluster: Cluster, scan: Scan | undefined, tickInterval: number): number {
+  return (scan?.completeAt ?? cluster.createdAt) + 3 * scanInterval(cluster, tickInterval);
 }
 
 export function statusOf(target: Target, decision: Decision, stale: boolean, now: number): Status {

@@ -1,8 +1,9 @@
 import { keys } from '../keys.ts';
-import { byUrgency, isStale } from '../policy/status.ts';
+import { silencedUntil } from '../policy/silences.ts';
+import { byUrgency, isStale, staleTime } from '../policy/status.ts';
 import { mergeSummaries } from '../policy/summary.ts';
 import type { Row, Services } from '../ports.ts';
-import type { Cluster, Overview, Scan, Silence, Summary } from '../records.ts';
+import type { Cluster, Overview, Scan, Silence, Summary, Urgency } from '../records.ts';
 import { MINUTE } from '../time.ts';
 import { allChannels, lastDelivery } from './notify.ts';
 import { listAll, update } from './rows.ts';
@@ -45,7 +46,7 @@ export async function healthOf(
 export async function fleetHealth(services: Services): Promise<FleetHealth> {
   const { store, clock } = services;
   const overview = (await store.get(keys.overview()))?.value;
-  if (!overview || overview.at + OVERVIEW_LASTS < clock.now()) return wholeHealth(services);
+  if (!overview || overview.until < clock.now()) return wholeHealth(services);
   const rows = await store.getMany(overview.listed.map(keys.cluster));
   return healthOfFleet(
     services,
@@ -60,17 +61,18 @@ export async function wholeHealth(services: Services): Promise<FleetHealth> {
 }
 
 /** For a large fleet, names the clusters that most need attention and adds up the rest. */
-export async function keepOverview({ store }: Services, { clusters, now }: FleetHealth): Promise<void> {
+export async function keepOverview(
+  { store, tickInterval }: Services,
+  { clusters, silences, now }: FleetHealth,
+): Promise<void> {
   if (clusters.length <= MOST_LISTED) return;
-  const urgency = ({
-    cluster,
-    stale,
-    scan,
-    summary,
-  }: FleetHealth['clusters'][number]): Parameters<typeof byUrgency>[0] =>
-    stale || cluster.paused || !scan?.last?.complete
-      ? { rank: -1, deadline: 0 }
-      : (summary?.worst[0] ?? { rank: 99, deadline: summary?.nearestExpiry ?? now });
+  const urgency = ({ cluster, stale, scan, summary }: FleetHealth['clusters'][number]): Urgency => {
+    if ((stale || scan?.last?.error) && !silencedUntil(silences, { cluster: cluster.name }, now)) {
+      return { rank: -1, deadline: 0 };
+    }
+    const isSettled = !stale && !cluster.paused && scan?.last?.complete;
+    return summary?.worst[0] ?? { rank: isSettled ? 99 : 98, deadline: summary?.nearestExpiry ?? now };
+  };
   const ranked = clusters.toSorted((a, b) => byUrgency(urgency(a), urgency(b)));
   const others = ranked.slice(MOST_LISTED);
   const rest = {
@@ -78,8 +80,12 @@ export async function keepOverview({ store }: Services, { clusters, now }: Fleet
     stale: others.filter(({ stale }) => stale).length,
     summary: mergeSummaries(others, now),
   };
+  // It must not outlast the moment at which a cluster that it leaves out could have turned stale.
+  const staleTimes = others.flatMap(({ cluster, scan, stale }) =>
+    stale ? [] : staleTime(cluster, scan, tickInterval),
+  );
   await update(store, keys.overview(), () => ({
-    at: now,
+    until: Math.min(now + OVERVIEW_LASTS, ...staleTimes),
     listed: ranked.slice(0, MOST_LISTED).map(({ cluster }) => cluster.name),
     rest,
   }));

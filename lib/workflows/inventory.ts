@@ -42,8 +42,11 @@ export async function loadInventory(services: Services, clusterId: string): Prom
     const blank = { cluster: context.cluster.name, namespace, secret, timers: {} };
     if ('gone' in finding && !isAskedFor(apply(loaded?.value ?? blank), context)) {
       if (!loaded || loaded.value.outbox || isLeased(loaded.value, clock.now())) return;
-      await abandon(services, loaded);
-      if (await store.delete(loaded)) rows.delete(key.name);
+      // Its history and membership go only if the row is still as it was read.
+      const claimed = await store.put(key, loaded.value, loaded.version);
+      if (!claimed) return;
+      await abandon(services, claimed);
+      if (await store.delete(claimed)) rows.delete(key.name);
       return;
     }
 

@@ -2,11 +2,11 @@
 // in hand, makes those polls and writes nothing. Only a changed answer, or a failure, goes to a worker.
 import pMap from 'p-map';
 import { withDeadline } from '../deadline.ts';
-import { Failure } from '../failure.ts';
-import { adviceOn, isSameAdvice, isWatchDue } from '../policy/advice.ts';
+import { errorFields, Failure } from '../failure.ts';
+import { adviceOn, afterFailedPoll, isSameAdvice, isWatchDue } from '../policy/advice.ts';
 import { type Context, decide } from '../policy/decide.ts';
 import { plan } from '../policy/plan.ts';
-import type { Services } from '../ports.ts';
+import type { Row, Services } from '../ports.ts';
 import type { Advice, Target } from '../records.ts';
 import { SECOND } from '../time.ts';
 import { adviser } from './clients.ts';
@@ -23,44 +23,44 @@ export async function watchAdvice(
   span: { since: number; until: number },
   signal: AbortSignal,
 ): Promise<void> {
-  const { store, clock } = services;
+  const { store, clock, log } = services;
   const due = [...rows.values()].filter(({ value }) => isWatchDue(value, context, span));
   const late = (): Error => new Failure('CaUnavailable', 'The CA was too slow to be asked during a scan.');
-  await withDeadline(PATIENCE, late, signal, (deadline) =>
-    pMap(
-      due,
-      async (row) => {
-        if (await stands(services, row.value, context, deadline)) return;
-        const handed = await update(store, row, (target) => {
-          const advice = target && adviceOn(target);
-          return (
-            advice &&
-            plan({ ...target, advice: { ...advice, every: undefined, nextAt: clock.now() } }, context, clock.now())
-          );
-        });
-        if (handed) rows.set(row.key.name, handed);
-      },
-      { concurrency: 16, stopOnError: false },
-    ),
-  );
-}
+  /** An issuer that has failed once is asked no more in this scan. */
+  const failures = new Map<string, Failure>();
 
-async function stands(services: Services, target: Target, context: Context, signal: AbortSignal): Promise<boolean> {
-  const advice = adviceOn(target) as Advice;
-  const decision = decide(target, context, services.clock.now());
-  if (decision.action === 'leave') return true;
-  try {
-    for (const name of advice.issuer ? [advice.issuer] : decision.wanted.issuers) {
-      const issuer = context.issuers.get(name);
-      const answer =
-        issuer &&
-        (await (await adviser(services, issuer.settings)).renewalInfo(String(target.seen?.leaf?.renewalId), signal));
-      if (!isSameAdvice(advice, answer)) return false;
+  /** Undefined if the advice stands. Otherwise the advice that has a worker ask, at once or after the CA's wait. */
+  async function poll(target: Target, deadline: AbortSignal): Promise<Advice | undefined> {
+    const advice = adviceOn(target) as Advice;
+    const decision = decide(target, context, clock.now());
+    const names = decision.action === 'leave' ? [] : advice.issuer ? [advice.issuer] : decision.wanted.issuers;
+    for (const name of names) {
+      try {
+        if (failures.has(name)) throw failures.get(name);
+        const issuer = context.issuers.get(name);
+        const ca = issuer && (await adviser(services, issuer.settings));
+        const answer = await ca?.renewalInfo(String(target.seen?.leaf?.renewalId), deadline);
+        if (!isSameAdvice(advice, answer)) return { ...advice, every: undefined, nextAt: clock.now() };
+      } catch (error) {
+        if (!(error instanceof Failure)) throw error;
+        if (!failures.has(name)) log.warn('Could not get renewal information', { issuer: name, ...errorFields(error) });
+        failures.set(name, error);
+        return afterFailedPoll(advice, error.code !== 'CaRefused', error.notBefore, clock.now());
+      }
     }
-    return true;
-  } catch (error) {
-    // The worker that it goes to asks again, and reports the failure if it lasts.
-    if (error instanceof Failure) return false;
-    throw error;
+    return undefined;
   }
+
+  const watch = async (row: Row<'target'>, deadline: AbortSignal): Promise<void> => {
+    const advice = await poll(row.value, deadline);
+    const handOver = (target: Target | undefined): Target | undefined =>
+      target && adviceOn(target)?.fingerprint === advice?.fingerprint
+        ? plan({ ...target, advice }, context, clock.now())
+        : undefined;
+    const handed = advice && (await update(store, row, handOver));
+    if (handed) rows.set(row.key.name, handed);
+  };
+  await withDeadline(PATIENCE, late, signal, (deadline) =>
+    pMap(due, (row) => watch(row, deadline), { concurrency: 16, stopOnError: false }),
+  );
 }

@@ -17,7 +17,7 @@ describeWithServers('a DNS key that stops working', () => {
       status: 'failing',
       reason: 'DnsProviderRefused',
       message: expect.stringContaining('BADSIG'),
-      fix: expect.stringContaining('Apply the issuer'),
+      fix: expect.stringContaining('credential is current'),
       attempts: 1,
       nextAttemptAt: expect.any(String),
     });

@@ -29,6 +29,18 @@ describeWithServers('renewal information', () => {
     });
   }
 
+  it("waits out the Retry-After that a scan's poll is given (P3)", async () => {
+    const rig = await renewedRig();
+    const before = polls();
+    issuance.pebble.proxy.intercept(async () => ({
+      status: 503,
+      headers: { 'retry-after': '43200' },
+      body: Buffer.from(''),
+    }));
+    for (const pause of [6 * HOUR + MINUTE, 2 * MINUTE, HOUR]) await rig.after(pause);
+    expect(polls() - before).toBe(1);
+  });
+
   it('is asked for once and then as the CA says, not at each scan, and sets the renewal time', async () => {
     const before = polls();
     const rig = await renewedRig();
