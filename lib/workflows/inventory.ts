@@ -16,6 +16,8 @@ import { type Finding, nameOf, withFinding } from './survey.ts';
 /** One cluster's targets, as a scan loads and updates them. */
 export interface Inventory {
   rows: Map<string, Row<'target'>>;
+  /** Whether the row is no longer the one that was loaded. */
+  isChanged(row: Row<'target'>): boolean;
   /** Lets every finding have its turn, and only then throws for those that could not be stored. */
   record(findings: Finding[], context: Context, surroundings: Surroundings): Promise<void>;
   /** Judges every target again, and writes those whose timer has moved. */
@@ -30,6 +32,7 @@ const CONCURRENCY = { concurrency: 16, stopOnError: false };
 export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {
   const { store, clock, log } = services;
   const rows = new Map((await listAll(store, 'target', clusterId, { loose: true })).map((row) => [row.key.name, row]));
+  const loadedRows = new WeakSet(rows.values());
   const keep = (name: string, row: Row<'target'> | undefined): void => {
     if (row) rows.set(name, row);
     else rows.delete(name);
@@ -68,6 +71,7 @@ export async function loadInventory(services: Services, clusterId: string): Prom
 
   return {
     rows,
+    isChanged: (row) => !loadedRows.has(row),
     async record(findings, context, surroundings) {
       await pMap(findings, (finding) => record(finding, context, surroundings), CONCURRENCY);
     },

@@ -3,7 +3,7 @@ import { errorFields, toFailure } from '../failure.ts';
 import { keys } from '../keys.ts';
 import { announceScan } from '../policy/announce.ts';
 import type { Context } from '../policy/decide.ts';
-import { choose } from '../policy/priority.ts';
+import { choose, rankOf } from '../policy/priority.ts';
 import { scanInterval } from '../policy/status.ts';
 import { summarize } from '../policy/summary.ts';
 import { hasCome, wakeTime } from '../policy/waking.ts';
@@ -147,9 +147,11 @@ async function keepSummary(services: Services, targets: Target[], context: Conte
   await update(services.store, keys.summary(context.cluster.id), () => summary);
 }
 
-async function queueDue(services: Services, { rows }: Inventory): Promise<void> {
+async function queueDue(services: Services, inventory: Inventory): Promise<void> {
   const now = services.clock.now();
-  const due = [...rows.values()].filter(({ value }) => hasCome(wakeTime(value), now));
+  // A backlog of chores is the tick's to work off, so that a scan which finds nothing new writes nothing.
+  const isOurs = (row: Row<'target'>): boolean => inventory.isChanged(row) || rankOf(row, now) !== 'chore';
+  const due = [...inventory.rows.values()].filter((row) => hasCome(wakeTime(row.value), now) && isOurs(row));
   const room = due.length > FAIR_SHARE ? await roomIn(services, 'renewal') : 0;
   const chosen = room > RESERVE + FAIR_SHARE ? choose(due, room, RESERVE, now) : choose(due, FAIR_SHARE, 0, now);
   await dispatch(services, 'renewal', chosen);
