@@ -47,9 +47,9 @@ export async function serveHttp(answer: (request: Received) => Scripted | Promis
 /** Lasts for the test, and gives its address. `answer` gets each message without its length. */
 export async function serveDns(answer: (message: Buffer, socket: Socket) => unknown) {
   const server = createServer({ noDelay: true }, (socket) => {
-    // The client hangs up as soon as it has a whole reply.
+    // The client may hang up while a reply is being written.
     socket.on('error', () => socket.destroy());
-    socket.once('data', (request) => void answer(request.subarray(2), socket));
+    socket.on('data', (request) => void answer(request.subarray(2), socket));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());

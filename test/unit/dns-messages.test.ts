@@ -153,10 +153,12 @@ describe('a server that sends', () => {
   it('a reply in any pieces is read to its end and no further', async () => {
     let pieces;
     const server = await serveDns(async (_, socket) => {
+      // One reply for each connection: bytes after its end must not be there for the next query to read.
       for (const piece of pieces) {
         await new Promise((resolve) => socket.write(piece, resolve));
         await nextTurn();
       }
+      socket.end();
     });
     const anySizes = fc.array(fc.oneof(fc.constant(1), fc.integer({ min: 1, max: 300 })));
     await fc.assert(
