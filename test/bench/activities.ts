@@ -93,6 +93,12 @@ export function meterSchedules(bench: Bench) {
       await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuance.issuer());
       return withFleet(stack, makeStock(clusters * perCluster), clusters, async () => {
         await stack.drain();
+        // A new Secret has a chore, and a tick queues only so many.
+        for (let left = true; left; await stack.drain()) {
+          await stack.invoke('tick');
+          left = stack.waitingFor('renew') > 0;
+        }
+        bench.progress('the fleet has settled');
         await stack.pass(5);
         const usage = await stack.meter(() => stack.pass(minutes));
         await checkInventory(stack, clusters * perCluster);

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { MINUTE } from '../../lib/time.ts';
 import { ask, type Bench, ISSUER } from './bench.ts';
 import { withIssuance } from './contestants.ts';
 import { type Figure, figure, held, median, type Result, shown } from './figures.ts';
@@ -55,7 +56,7 @@ export async function scale(bench: Bench): Promise<Result> {
       held(figure(`First page, ${big.label}`, big.page, 'ms'), 'at most', 2 * few.page),
     ],
     notes: [
-      'The API server is a stand-in, which serves paged lists over plain HTTP. The Secrets are managed, with nothing due.',
+      'The API server is a stand-in, which serves paged lists over plain HTTP. The Secrets are managed, with no renewal due, and their chores are not run.',
       `Each fleet is scanned in one run, by one function, one cluster at a time. Requests are medians of ${REQUESTS}, after the monitor has run.`,
     ],
   };
@@ -64,13 +65,14 @@ export async function scale(bench: Bench): Promise<Result> {
 function measureFleet(bench: Bench, issuer: object, stock: Stock, clusters: number) {
   const label = `${shown(stock.length)} in ${shown(clusters)}`;
   return withStack(bench, `scale-${stock.length}-in-${clusters}`, async (stack) => {
+    const beforeAll = Date.now() - MINUTE;
     await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuer);
     return withFleet(stack, stock, clusters, async () => {
       const first = await scanToTheEnd(stack, clusters);
       bench.progress(`${label}: first scan, ${shown(first.seconds)} s`);
       for (let at = 0; at < clusters; at++) await ask(stack, 'POST', `/v1/clusters/c${at}/scan`);
       const again = await scanToTheEnd(stack, clusters);
-      const tick = await idleTick(stack);
+      const tick = await idleTick(stack, beforeAll);
       await checkInventory(stack, stock.length);
       const { MemorySize, Timeout } = stack.definition('scan');
       return {
@@ -99,7 +101,7 @@ function measureFleet(bench: Bench, issuer: object, stock: Stock, clusters: numb
 async function scanToTheEnd(stack: Stack, clusters: number) {
   const times: number[] = [];
   for (;;) {
-    const { seconds, invocations } = (await stack.meter(stack.drain))('scan');
+    const { seconds, invocations } = (await stack.meter(() => stack.drain('scan')))('scan');
     assert(invocations >= clusters, 'Not every cluster was scanned.');
     times.push(seconds);
     const { lastScan } = await ask<{ lastScan: { complete: boolean } | null }>(stack, 'GET', '/v1/clusters/c0');
@@ -110,14 +112,13 @@ async function scanToTheEnd(stack: Stack, clusters: number) {
   return { seconds: times.reduce((sum, each) => sum + each), invocations: times.length, longest: Math.max(...times) };
 }
 
-/** Scans may have fallen due again while a large fleet was being scanned. */
-async function idleTick(stack: Stack) {
-  for (let tries = 0; tries < 5; tries++) {
-    const usage = await stack.meter(() => stack.invoke('tick'));
-    if (stack.waitingFor('scan') + stack.waitingFor('renew') === 0) return usage('tick');
-    await stack.drain();
-  }
-  throw new Error('Every tick found work.');
+/** The clock is set back to when nothing was due, since working off a large new fleet's chores takes long. */
+async function idleTick(stack: Stack, at: number) {
+  const waiting = () => stack.waitingFor('scan') + stack.waitingFor('renew');
+  const before = waiting();
+  const usage = await stack.meter(() => stack.invoke('tick', {}, at - Date.now()));
+  assert.equal(waiting(), before, 'The tick found work.');
+  return usage('tick');
 }
 
 async function timeRequest(stack: Stack, path: string, isRight: (body) => boolean): Promise<number> {

@@ -50,14 +50,15 @@ export async function scan(bench: Bench): Promise<Result> {
     ],
     notes: [
       "The packaged scan function reaches the real API server through a counting proxy; kubectl goes direct. A scan's time includes dynalite's.",
-      'The Secrets are managed, with nothing due: their certificates are young, and have no ARI. The unchanged scan is warm.',
+      'The Secrets are managed, with no renewal due: their certificates are young, and have no ARI. The unchanged scan is warm.',
+      'The chores that a first scan leaves, one for each Secret, are not run.',
     ],
   };
 }
 
 async function scanOnce(stack: Stack, proxy: Proxy, count: number) {
   const from = proxy.log.length;
-  const usage = (await stack.meter(stack.drain))('scan');
+  const usage = (await stack.meter(() => stack.drain('scan')))('scan');
   const requests = proxy.log.slice(from).filter(({ path }) => path.includes('/secrets'));
   assert(requests.length > 0, 'The scan did not list any Secrets.');
   const bodies = requests.filter(({ headers }) => !headers.accept?.includes('PartialObjectMetadata'));

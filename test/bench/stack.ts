@@ -38,10 +38,10 @@ async function startStack(bench: Bench, nodeOptions: (name: string) => string[])
     return lambda;
   }
 
-  async function invoke(name: string, event: object = {}) {
+  async function invoke(name: string, event: object = {}, ahead = skipped) {
     const lambda = await running(name);
     const [began, logged] = [performance.now(), lambda.child.output().length];
-    const result = await lambda.invoke(event, skipped);
+    const result = await lambda.invoke(event, ahead);
     const seconds = (performance.now() - began) / 1000;
     const megabytes = definition(name).MemorySize;
     const usage = {
@@ -57,9 +57,10 @@ async function startStack(bench: Bench, nodeOptions: (name: string) => string[])
 
   const queueOf = ({ EventSourceArn }) => endpoint.waiting.get(EventSourceArn) as string[];
 
-  /** Delivers messages, one batch at a time, until every queue is empty. */
-  async function drain(): Promise<void> {
-    for (let mapping; (mapping = mappings.find((each) => queueOf(each).length > 0));) {
+  /** Delivers messages, one batch at a time, until the queue of the function named is empty, or all are. */
+  async function drain(only?: string): Promise<void> {
+    const chosen = mappings.filter(({ FunctionName }) => !only || nameAt(FunctionName) === only);
+    for (let mapping; (mapping = chosen.find((each) => queueOf(each).length > 0));) {
       const bodies = queueOf(mapping).splice(0, mapping.BatchSize);
       const caller = nameAt(mapping.FunctionName);
       // Lambda's own receiving and deleting.
