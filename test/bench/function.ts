@@ -6,7 +6,7 @@ import { basename, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { unzipSync } from 'fflate';
-import { SAFE_ENVIRONMENT } from '../bed/environment.ts';
+import { environmentOf } from '../aws/rig/environment.ts';
 import { start } from '../bed/processes.ts';
 import type { Bench } from './bench.ts';
 
@@ -14,21 +14,14 @@ const RUNTIME = fileURLToPath(new URL('../aws/rig/runtime.mjs', import.meta.url)
 
 /** Runs one function of the template from its zip, with none of our environment. */
 export async function startFunction(bench: Bench, definition, endpoint: string, nodeOptions: string[]) {
-  const { name, Code, Handler, Timeout, Environment } = definition;
+  const { name, Code, Handler, Timeout } = definition;
   const zip = await readFile(join(await bench.packaged(), 'dist/functions', basename(Code.S3Key)));
   const files = unzipSync(zip);
   const cwd = await mkdtemp(join(bench.folder, `${name}-`));
   for (const [file, contents] of Object.entries(files)) await writeFile(join(cwd, file), contents);
 
   const { node } = bench.programs;
-  const env = {
-    ...Object.fromEntries(Object.keys(process.env).map((variable) => [variable, undefined])),
-    ...node.env,
-    ...SAFE_ENVIRONMENT,
-    AWS_ENDPOINT_URL: endpoint,
-    AWS_ACCESS_KEY_ID: name,
-    ...Environment.Variables,
-  };
+  const env = environmentOf(definition, node, endpoint);
   const words = [...nodeOptions, '--no-experimental-require-module', RUNTIME, Handler, String(Timeout)];
   const child = start(node.path, words, { cwd, env });
   const port = await child.ready(() => /listens on (\d+)\./.exec(child.output())?.[1]);

@@ -3,9 +3,9 @@ import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { unzipSync } from 'fflate';
 import { inject } from 'vitest';
-import { SAFE_ENVIRONMENT } from '../../bed/environment.ts';
 import { start } from '../../bed/processes.ts';
 import { scratch } from '../../support/bed.ts';
+import { environmentOf } from './environment.ts';
 
 const RUNTIME = fileURLToPath(new URL('runtime.mjs', import.meta.url));
 
@@ -15,19 +15,12 @@ export const artefactOf = ({ Code }) =>
 
 /** Runs one function of the template from its zip, where it can find no node_modules and none of our environment. */
 export async function startFunction(definition, endpoint: string, clock: { skipped: number }) {
-  const { name, Handler, Timeout, Runtime, Environment } = definition;
+  const { name, Handler, Timeout, Runtime } = definition;
   const cwd = scratch();
   for (const [file, contents] of Object.entries(artefactOf(definition))) writeFileSync(join(cwd, file), contents);
 
   const { node } = inject('awsTools');
-  const env = {
-    ...Object.fromEntries(Object.keys(process.env).map((variable) => [variable, undefined])),
-    ...node.env,
-    ...SAFE_ENVIRONMENT,
-    AWS_ENDPOINT_URL: endpoint,
-    AWS_ACCESS_KEY_ID: name,
-    ...Environment.Variables,
-  };
+  const env = environmentOf(definition, node, endpoint);
   // Lambda turns off require() of ES modules.
   const child = start(node.path, ['--no-experimental-require-module', RUNTIME, Handler, String(Timeout)], { cwd, env });
   const [, major, port] = await child.ready(() => /Node v(\d+)\S+ listens on (\d+)\./.exec(child.output()));
