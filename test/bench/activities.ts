@@ -36,6 +36,18 @@ export async function meterCluster(bench: Bench) {
         await stack.pass(1);
         await checkRenewed(cluster, batch, pebble.root);
 
+        /** A tick that queues chores counts as part of them. */
+        async function live(minutes: number, step: number) {
+          const busyTicks: Usage[] = [];
+          const usage = await stack.meter(() =>
+            stack.pass(minutes, step, async (name) => {
+              const fired = await stack.meter(() => stack.invoke(name));
+              if (name === 'tick' && stack.waitingFor('renew') > 0) busyTicks.push(fired());
+            }),
+          );
+          return { scans: usage('scan'), chores: sumOf([usage('renew'), ...busyTicks]) };
+        }
+
         /** One at a time, as they come in a steady fleet. The request stands in for the tick's claim. */
         async function oneOf(action: string): Promise<Usage> {
           const usage = await stack.meter(async () => {
@@ -44,8 +56,8 @@ export async function meterCluster(bench: Bench) {
               await stack.drain();
             }
           });
-          const aftermath = await stack.meter(() => stack.pass(1));
-          return sumOf([usage(), aftermath('renew')], 1 / paths.length);
+          const { chores } = await live(1, 1);
+          return sumOf([usage(), chores], 1 / paths.length);
         }
         // Before the clock moves far: the DNS server refuses signatures that are five minutes ahead.
         const renewal = await oneOf('renew');
@@ -54,17 +66,13 @@ export async function meterCluster(bench: Bench) {
           const { check } = await ask<{ check: { ok: boolean } | null }>(stack, 'GET', path);
           assert(check?.ok, `A rehearsal did not pass: ${JSON.stringify(check)}`);
         }
-        await stack.pass(10, Math.min(10, minutesPerTick));
+        // A lineage is tidied once, an hour after it is renewed. That is a cost of the renewal, and does not recur.
+        const tidying = (await live(minutesPerTick + 65, minutesPerTick)).chores;
+        assert(tidying.tableWrites >= perCluster, 'Not every lineage was tidied.');
         bench.progress('renewed and rehearsed');
 
         const from = pebble.proxy.log.length;
-        const busyTicks: Usage[] = [];
-        const steady = await stack.meter(() =>
-          stack.pass(STEADY_MINUTES, minutesPerTick, async (name) => {
-            const usage = await stack.meter(() => stack.invoke(name));
-            if (name === 'tick' && stack.waitingFor('renew') > 0) busyTicks.push(usage());
-          }),
-        );
+        const steady = await live(STEADY_MINUTES, minutesPerTick);
         const polls = pebble.proxy.log.slice(from).filter(({ path }) => path.includes('renewalInfo')).length;
         assert(polls > 0, 'ARI was not polled.');
         assert.equal(pebble.issued(), perCluster + paths.length);
@@ -72,11 +80,11 @@ export async function meterCluster(bench: Bench) {
         await checkInventory(stack, perCluster);
         bench.progress('six hours have passed');
         return {
+          ...steady,
           renewal,
+          tidying: sumOf([tidying], 1 / perCluster),
           rehearsal,
           polls,
-          scans: steady('scan'),
-          chores: sumOf([steady('renew'), ...busyTicks]),
           storedBytes: stack.storedBytes(),
         };
       }),

@@ -18,9 +18,8 @@ export async function bill(bench: Bench): Promise<Result> {
   const renewals = (clusters * perCluster * MONTH_MINUTES) / RENEWAL_MINUTES;
   const stretches = (clusters * MONTH_MINUTES) / STEADY_MINUTES;
   const monthly = {
-    'Scans, with any ARI polls in them': sumOf([cluster.scans], stretches),
-    'Queued chores, such as ARI polls': sumOf([cluster.chores], stretches),
-    Renewals: sumOf([cluster.renewal], renewals),
+    'Scans, with their ARI polls': sumOf([cluster.scans, cluster.chores], stretches),
+    'Renewals, and tidying after them': sumOf([cluster.renewal, cluster.tidying], renewals),
     Rehearsals: sumOf([cluster.rehearsal], renewals),
     tick: sumOf([usage('tick')], MONTH_MINUTES / minutes),
     monitor: sumOf([usage('monitor')], MONTH_MINUTES / minutes),
@@ -56,6 +55,7 @@ export async function bill(bench: Bench): Promise<Result> {
       figure("Each scan's write units", perScan.writeUnits),
       figure("Each scan's time", perScan.seconds * 1000, 'ms'),
       figure('ARI polls for each certificate in 6 hours', cluster.polls / perCluster),
+      held(figure('Table writes for queued chores in those hours', cluster.chores.tableWrites), 'exactly', 0),
     ],
     notes: [
       ...Object.entries(monthly).map(([name, used]) => {
@@ -63,12 +63,12 @@ export async function bill(bench: Bench): Promise<Result> {
         return `${name}: ${parts.join(', ')}.`;
       }),
       'One run. Prices are those of us-east-1 in 2024, on arm64, with no free tier. A month has 730 hours.',
-      'Scans and chores are one real cluster over 6 simulated hours, multiplied. Its ARI polls fall due together, so they batch well. A tick that queues chores is charged to them in full.',
-      `Each certificate has a renewal and a rehearsal in 60 days. Each is the mean of ${billedRenewals}, asked for one at a time through the API, whose calls are included.`,
+      'Scans are one real cluster over 6 simulated hours, multiplied. Its ARI polls fall due together, so they batch well.',
+      `Each certificate has a renewal and a rehearsal in 60 days. Each is the mean of ${billedRenewals}, asked for one at a time through the API. The API's calls are included, and so is the first ARI poll of the new certificate.`,
       `tick, monitor and notify are metered for ${minutes} simulated minutes with ${clusters} stand-in clusters, and no channel.`,
       "Run times are warm, on this machine's cores, with loopback's delays and none of a real CA's or DNS's. DynamoDB is dynalite; SQS, KMS and EventBridge are answered from memory.",
       'Reads count by 4 KB, halved unless consistent; writes by 1 KB, with one more for an index entry and two when it moves. Each SQS request but an idle poll pays the surcharge for fair queues.',
-      "Left out: people's use of the API, the CloudWatch dashboard, the key's rotations, data transfer, Route 53 zones and any NAT gateway.",
+      "Left out: deleting expired aliases and limits, people's use of the API, the CloudWatch dashboard, the key's rotations, data transfer, Route 53 zones and any NAT gateway.",
     ],
   };
 }
