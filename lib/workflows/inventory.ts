@@ -27,8 +27,10 @@ export interface Inventory {
 
 const CONCURRENCY = { concurrency: 16, stopOnError: false };
 
-/** Load it before listing. A row that then proves to have a newer sighting was written by a worker, and is left alone.
- * That is also why a row may be a moment out of date: every write of it is conditional. */
+/**
+ * Load it before reading any Secret. A row that then proves to have a newer sighting was written by a worker, and is
+ * left alone. That is also why a row may be a moment out of date: every write of it is conditional.
+ */
 export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {
   const { store, clock, log } = services;
   const rows = new Map((await listAll(store, 'target', clusterId, { loose: true })).map((row) => [row.key.name, row]));

@@ -46,7 +46,7 @@ export async function previewCluster(
         client,
         clock,
         namespaces,
-        known: new Map(),
+        known: () => Promise.resolve(new Map()),
         used,
         listed: new Set(),
         signal,

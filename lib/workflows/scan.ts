@@ -20,7 +20,7 @@ import { publish } from './publish.ts';
 import { listAll, update } from './rows.ts';
 import { loadSilences } from './silences.ts';
 import { lookAround, UNSEEN } from './surroundings.ts';
-import { survey } from './survey.ts';
+import { type Survey, survey } from './survey.ts';
 import { watchAdvice } from './watch-advice.ts';
 
 /** A scan that fails, or dies, is tried again after this long at most. */
@@ -84,15 +84,14 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
     errors.push(...(error instanceof AggregateError ? (error.errors as unknown[]) : [error]));
   };
 
-  const inventory = await loadInventory(services, id);
   let context = loaded;
   let surroundings = UNSEEN;
-  try {
+  async function look(loading: Promise<Inventory>): Promise<void> {
     const client = await clusterClient(services, settings.connection);
     context = { ...loaded, certManagerInstalled: await client.hasCertManager(signal) };
     const { namespaces } = settings;
     surroundings = await lookAround(client, clock, { ...context, namespaces }, signal);
-    const known = new Map([...inventory.rows].map(([secret, { value }]) => [secret, value]));
+    const known: Survey['known'] = async () => (await loading).rows;
     for await (const findings of survey({
       client,
       clock,
@@ -102,11 +101,15 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
       listed,
       signal,
     })) {
-      await inventory.record(findings, context, surroundings).catch(note);
+      await (await loading).record(findings, context, surroundings).catch(note);
     }
-  } catch (error) {
-    note(error);
   }
+
+  // The table and the cluster take about as long as each other, so they are asked at once.
+  const loading = loadInventory(services, id);
+  const [, looked] = await Promise.allSettled([loading, look(loading)]);
+  const inventory = await loading;
+  if (looked.status === 'rejected') note(looked.reason);
   // What is already known is acted on even when the list fails.
   await inventory.replan(context, surroundings).catch(note);
   const { certManagerInstalled } = context;

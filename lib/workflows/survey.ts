@@ -8,12 +8,15 @@ import type { SecretName, Sighting, Target } from '../records.ts';
 /** What became of one Secret. One that is known and unchanged has no finding. */
 export type Finding = SecretName & ({ seen: Sighting } | { gone: true } | { error: unknown });
 
+/** By `namespace/secret`. */
+type Known = ReadonlyMap<string, { value: Target }>;
+
 export interface Survey {
   client: ClusterClient;
   clock: Clock;
   namespaces: string[] | undefined;
-  /** By `namespace/secret`. */
-  known: Map<string, Target>;
+  /** They may still be loading while metadata is listed, which is only a hint. No body is read until they are in. */
+  known: () => Promise<Known>;
   /** Secrets that should be reported as gone if they are, though no target is known for them. */
   used: SecretName[];
   /** Filled in as the survey goes, so that one which fails still tells how far it got. */
@@ -37,11 +40,10 @@ export function withFinding(target: Target, finding: Finding, now: number): Targ
 
 /** Yields what differs from `known`, reading no body that it already knows. Throws if it could not see everything. */
 export async function* survey(task: Survey): AsyncIterable<Finding[]> {
-  const { client, clock, namespaces, known, used, listed, signal } = task;
-  const isNew = (version: SecretVersion): boolean => {
-    listed.add(nameOf(version));
-    const target = known.get(nameOf(version));
-    return !isSameVersion(target?.seen, version) || target?.unreadable !== undefined;
+  const { client, clock, namespaces, used, listed, signal } = task;
+  const enter = <T extends SecretName>(page: T[]): T[] => {
+    for (const name of page) listed.add(nameOf(name));
+    return page;
   };
   const found = (body: Secret): Finding => {
     const { namespace, secret } = body;
@@ -65,12 +67,19 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
     for (const batch of chunks(names, MOST_SINGLE_READS)) yield await pMap(batch, read, { concurrency: 8 });
   }
 
+  /** Undefined if there are too many to read one by one. */
+  async function changesIn(namespace: string | undefined): Promise<SecretName[] | undefined> {
+    const versions: SecretVersion[] = [];
+    for await (const page of client.listVersions(namespace, signal)) versions.push(...enter(page));
+    const changed = newAmong(versions, await task.known());
+    return changed.length <= Math.max(MOST_SINGLE_READS, versions.length / 10) ? changed : undefined;
+  }
+
   async function* surveyScope(namespace: string | undefined): AsyncIterable<Finding[]> {
-    const changed: SecretName[] = [];
-    const before = listed.size;
-    for await (const page of client.listVersions(namespace, signal)) changed.push(...page.filter(isNew));
-    if (changed.length <= Math.max(MOST_SINGLE_READS, (listed.size - before) / 10)) return yield* readEach(changed);
-    for await (const page of client.listSecrets(namespace, signal)) yield page.filter(isNew).map(found);
+    const changed = await changesIn(namespace);
+    if (changed) return yield* readEach(changed);
+    const known = await task.known();
+    for await (const page of client.listSecrets(namespace, signal)) yield newAmong(enter(page), known).map(found);
   }
 
   // One namespace that has been closed to us must not keep the others from being seen.
@@ -86,15 +95,23 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
   if (refusals.length > 0) throw refusals[0];
 
   // Even a complete list is only a snapshot, so the absence of a Secret that we have seen is confirmed by asking for it.
-  const unlisted = [...known.values(), ...used.filter((name) => !known.has(nameOf(name)))].filter(
-    (name) => !listed.has(nameOf(name)),
-  );
+  const known = await task.known();
+  const unlisted = [
+    ...[...known].flatMap(([name, { value }]) => (listed.has(name) ? [] : value)),
+    ...used.filter((name) => !known.has(nameOf(name)) && !listed.has(nameOf(name))),
+  ];
   const needsConfirming = (name: SecretName): boolean => {
-    const target = known.get(nameOf(name));
+    const target = known.get(nameOf(name))?.value;
     return target !== undefined && target.seen?.defect !== 'Missing' && (namespaces?.includes(name.namespace) ?? true);
   };
-  yield unlisted
-    .filter((name) => !needsConfirming(name))
-    .map(({ namespace, secret }) => ({ namespace, secret, gone: true }));
-  yield* readEach(unlisted.filter(needsConfirming));
+  const [doubtful, absent] = [unlisted.filter(needsConfirming), unlisted.filter((name) => !needsConfirming(name))];
+  yield absent.map(({ namespace, secret }) => ({ namespace, secret, gone: true }));
+  yield* readEach(doubtful);
+}
+
+function newAmong<T extends SecretVersion>(versions: T[], known: Known): T[] {
+  return versions.filter((version) => {
+    const target = known.get(nameOf(version))?.value;
+    return !isSameVersion(target?.seen, version) || target?.unreadable !== undefined;
+  });
 }
