@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ListOptions, Row, Store } from '../ports.ts';
 import type { Key, Kind, Records } from '../records.ts';
 
@@ -27,10 +26,20 @@ export async function update<K extends Kind>(
   throw new Error(`The ${key.kind} ${key.group}/${key.name} kept changing while it was being written.`);
 }
 
-/** Compares as stored, where a field that is undefined is absent. */
+/** Compares as stored, where a field that is undefined is absent. Parts that the two share are not looked into. */
 export function isSame(left: unknown, right: unknown): boolean {
-  const [a, b] = [JSON.stringify(left ?? null), JSON.stringify(right ?? null)];
-  return a === b || (a.length === b.length && isDeepStrictEqual(JSON.parse(a), JSON.parse(b)));
+  if (left === right) return true;
+  if (!isRecord(left) || !isRecord(right)) {
+    if (!Array.isArray(left) || !Array.isArray(right)) return JSON.stringify(left) === JSON.stringify(right);
+    return left.length === right.length && left.every((item, at) => isSame(item, right[at]));
+  }
+  for (const name in left) if (!isSame(left[name], right[name])) return false;
+  for (const name in right) if (right[name] !== undefined && !Object.hasOwn(left, name)) return false;
+  return true;
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 export async function listAll<K extends Kind>(

@@ -114,10 +114,10 @@ async function scanToTheEnd(stack: Stack, clusters: number) {
 
 /** The clock is set back to when nothing was due, since working off a large new fleet's chores takes long. */
 async function idleTick(stack: Stack, at: number) {
-  const waiting = () => stack.waitingFor('scan') + stack.waitingFor('renew');
-  const before = waiting();
+  // A tick does not look for work for a queue that is full.
+  stack.discard('renew');
   const usage = await stack.meter(() => stack.invoke('tick', {}, at - Date.now()));
-  assert.equal(waiting(), before, 'The tick found work.');
+  assert.equal(stack.waitingFor('scan') + stack.waitingFor('renew'), 0, 'The tick found work.');
   return usage('tick');
 }
 

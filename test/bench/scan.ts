@@ -21,19 +21,21 @@ export async function scan(bench: Bench): Promise<Result> {
       withStack(bench, `scan-${run}`, async (stack) => {
         await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuance.issuer());
         await ask(stack, 'PUT', '/v1/clusters/bench', { connection, rules: RULES });
-        const first = await scanOnce(stack, proxy, count);
+        const first = await countScan(stack, proxy, count);
         await ask(stack, 'POST', '/v1/clusters/bench/scan');
-        const again = await scanOnce(stack, proxy, count);
+        const again = await countScan(stack, proxy, count);
+        await ask(stack, 'PUT', '/v1/clusters/bench', { connection: cluster.connection, rules: RULES });
+        const { seconds: direct } = await scanAndCheck(stack, count);
         const kubectl = await listWithKubectl(cluster, count);
-        bench.progress(`run ${run}: first ${shown(first.seconds)} s, unchanged ${shown(again.seconds)} s`);
-        return { first, again, kubectl };
+        bench.progress(`run ${run}: first ${shown(first.seconds)} s, unchanged ${shown(direct)} s`);
+        return { first, again, direct, kubectl };
       }),
     ),
   ).finally(() => Promise.all([proxy.stop(), cluster.stop()]));
 
-  const of = (which: 'first' | 'again', what: keyof Awaited<ReturnType<typeof scanOnce>>) =>
+  const of = (which: 'first' | 'again', what: keyof Awaited<ReturnType<typeof countScan>>) =>
     rounds.map((round) => round[which][what]);
-  const kubectl = rounds.map((round) => round.kubectl);
+  const [direct, kubectl] = [rounds.map((round) => round.direct), rounds.map((round) => round.kubectl)];
   return {
     figures: [
       figure(`First scan of ${shown(count)}`, of('first', 'seconds'), 's'),
@@ -41,37 +43,44 @@ export async function scan(bench: Bench): Promise<Result> {
       figure('First scan: pages of bodies', of('first', 'pages')),
       held(figure('First scan: bodies read one by one', of('first', 'singles')), 'exactly', 0),
       figure('First scan: table writes', of('first', 'tableWrites')),
-      figure('Unchanged scan', of('again', 'seconds'), 's'),
+      figure('Unchanged scan', direct, 's'),
+      figure('  through the counting proxy', of('again', 'seconds'), 's'),
       figure('kubectl get secrets -A -o json', kubectl, 's'),
-      held(figure('Times as fast as kubectl', median(kubectl) / median(of('again', 'seconds'))), 'at least', 3),
+      held(figure('Times as fast as kubectl', median(kubectl) / median(direct)), 'at least', 3),
       held(figure('Unchanged scan: requests for bodies', of('again', 'bodyRequests')), 'exactly', 0),
       held(figure('Unchanged scan: table writes', of('again', 'tableWrites')), 'at most', 3),
       figure('Unchanged scan: table read units', of('again', 'readUnits')),
     ],
     notes: [
-      "The packaged scan function reaches the real API server through a counting proxy; kubectl goes direct. A scan's time includes dynalite's.",
+      "The packaged scan function reaches the real API server through a counting proxy. For the race with kubectl, both go direct. A scan's time includes dynalite's.",
       'The Secrets are managed, with no renewal due: their certificates are young, and have no ARI. The unchanged scan is warm.',
       'The chores that a first scan leaves, one for each Secret, are not run.',
     ],
   };
 }
 
-async function scanOnce(stack: Stack, proxy: Proxy, count: number) {
+async function countScan(stack: Stack, proxy: Proxy, count: number) {
   const from = proxy.log.length;
-  const usage = (await stack.meter(() => stack.drain('scan')))('scan');
+  const usage = await scanAndCheck(stack, count);
   const requests = proxy.log.slice(from).filter(({ path }) => path.includes('/secrets'));
   assert(requests.length > 0, 'The scan did not list any Secrets.');
   const bodies = requests.filter(({ headers }) => !headers.accept?.includes('PartialObjectMetadata'));
   const singles = bodies.filter(({ path }) => path.includes('/secrets/')).length;
   const megabytes = peakMegabytes((await stack.running('scan')).child);
-  const { lastScan } = await ask<{ lastScan: { complete: boolean; listed: number } }>(
+  return { ...usage, megabytes, singles, pages: bodies.length - singles, bodyRequests: bodies.length };
+}
+
+async function scanAndCheck(stack: Stack, count: number) {
+  const began = Date.now();
+  const usage = (await stack.meter(() => stack.drain('scan')))('scan');
+  const { lastScan } = await ask<{ lastScan: { at: string; complete: boolean; listed: number } }>(
     stack,
     'GET',
     '/v1/clusters/bench',
   );
-  assert(lastScan.complete && lastScan.listed === count, JSON.stringify(lastScan));
+  assert(Date.parse(lastScan.at) >= began && lastScan.complete && lastScan.listed === count, JSON.stringify(lastScan));
   await checkInventory(stack, count);
-  return { ...usage, megabytes, singles, pages: bodies.length - singles, bodyRequests: bodies.length };
+  return usage;
 }
 
 async function listWithKubectl({ admin }: Cluster, count: number): Promise<number> {

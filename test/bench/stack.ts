@@ -56,6 +56,7 @@ async function startStack(bench: Bench, nodeOptions: (name: string) => string[])
   }
 
   const queueOf = ({ EventSourceArn }) => endpoint.waiting.get(EventSourceArn) as string[];
+  const queueFor = (name: string) => queueOf(mappings.find(({ FunctionName }) => nameAt(FunctionName) === name));
 
   /** Delivers messages, one batch at a time, until the queue of the function named is empty, or all are. */
   async function drain(only?: string): Promise<void> {
@@ -77,7 +78,10 @@ async function startStack(bench: Bench, nodeOptions: (name: string) => string[])
     invoke,
     drain,
     storedBytes: endpoint.storedBytes,
-    waitingFor: (name: string) => queueOf(mappings.find(({ FunctionName }) => nameAt(FunctionName) === name)).length,
+    waitingFor: (name: string) => queueFor(name).length,
+
+    /** Loses the messages that wait for a function. */
+    discard: (name: string) => void queueFor(name).splice(0),
 
     /** Gives what `action` used: by the functions named, or by all. */
     async meter(action: () => Promise<unknown>) {
