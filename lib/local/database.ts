@@ -1,12 +1,13 @@
 // dynalite, called as functions. Going through HTTP would cost more than all the rest of a renewal, and would open a port
 // that checks no credentials. These modules are not public, which is why the package is pinned to an exact version.
 import { createRequire } from 'node:module';
+import { Readable } from 'node:stream';
 import { callbackify, promisify } from 'node:util';
 import {
   CreateTableCommand,
   type CreateTableCommandInput,
   DynamoDBClient,
-  ListTablesCommand,
+  type PutItemCommandInput,
   waitUntilTableExists,
 } from '@aws-sdk/client-dynamodb';
 import { Level } from 'level';
@@ -20,7 +21,12 @@ export interface Database {
 type Done<T> = (error: unknown, result?: T) => void;
 
 interface Engine {
-  db: { get(key: string, done: Done<unknown>): void; getSync(key: string): unknown };
+  db: {
+    get(key: string, done: Done<unknown>): void;
+    getSync(key: string): unknown;
+    values(range: object): AsyncIterable<unknown>;
+    createValueStream(range: object): Readable;
+  };
   getTable(name: string, done: Done<object>): void;
   lifecycleManager: { gracefulClose(done: Done<void>): void };
 }
@@ -30,10 +36,13 @@ interface Schema {
   custom: unknown;
 }
 
+/** A request as dynalite's actions take it. */
+type Checked = Partial<Record<'_condition', object>>;
+
 const load = createRequire(import.meta.url) as <T>(path: string) => T;
 const engines = load<{ create(options: { path?: string; createTableMs: number }): Engine }>('dynalite/db');
 const validations = load<{
-  checkTypes(input: object, types: object): object;
+  checkTypes(input: object, types: object): Checked;
   checkValidations(input: object, types: object, custom: unknown, engine: Engine): void;
 }>('dynalite/validations');
 
@@ -42,8 +51,10 @@ export async function openDatabase(table: CreateTableCommandInput, path?: string
   if (path) await checkAvailable(path);
   const engine = engines.create({ path, createTableMs: 0 });
   const client = clientOf(engine);
-  const { TableNames = [] } = await client.send(new ListTablesCommand());
-  if (TableNames.length === 0) await client.send(new CreateTableCommand(table));
+  // Not by listing the tables first, which reads every key and leaves an iterator open.
+  await client.send(new CreateTableCommand(table)).catch((error: Error) => {
+    if (error.name !== 'ResourceInUseException') throw error;
+  });
   const waiting = { client, minDelay: 0.01, maxDelay: 0.1, maxWaitTime: 30 };
   await waitUntilTableExists(waiting, { TableName: table.TableName });
 
@@ -52,7 +63,9 @@ export async function openDatabase(table: CreateTableCommandInput, path?: string
   engine.getTable = (_name, done) => done(null, description);
   // A trip to the thread pool costs several times as much as the read.
   const { db } = engine;
-  db.get = (key, done) => callbackify(async () => db.getSync(key))(done);
+  db.get = callbackify(async (key: string) => db.getSync(key));
+  // Its own stream never closes the iterator, so each query would hold memory and replaced files for ever.
+  db.createValueStream = (range) => Readable.from(db.values(range));
   return { client, close: () => promisify(engine.lifecycleManager.gracefulClose.bind(engine.lifecycleManager))() };
 }
 
@@ -65,11 +78,14 @@ function clientOf(engine: Engine): DynamoDBClient {
       const act = promisify(
         load<(engine: Engine, input: object, done: Done<object>) => void>(`dynalite/actions/${operation}`),
       );
+      const check = (input: object): Checked => {
+        const checked = validations.checkTypes(input, types);
+        validations.checkValidations(checked, types, custom, engine);
+        return checked;
+      };
       return async ({ input }) => {
         try {
-          const checked = validations.checkTypes(input, types);
-          validations.checkValidations(checked, types, custom, engine);
-          return { output: { ...(await act(engine, checked)), $metadata: {} }, response: {} };
+          return { output: { ...(await act(engine, withCondition(input, check))), $metadata: {} }, response: {} };
         } catch (error) {
           throw asSdkError(error);
         }
@@ -78,6 +94,23 @@ function clientOf(engine: Engine): DynamoDBClient {
     { step: 'initialize', priority: 'high' },
   );
   return client;
+}
+
+/** Parsed conditions, as JSON in which each value is its own placeholder's name. */
+const conditions = new Map<string, string>();
+
+/** Parsing its condition is a third of a write's cost, and the store has only a few. */
+function withCondition(input: object, check: (input: object) => Checked): Checked {
+  const { ConditionExpression: text, ExpressionAttributeValues: values = {}, ...rest } = input as PutItemCommandInput;
+  if (!text) return check(input);
+  let parsed = conditions.get(text);
+  if (!parsed) {
+    const names = Object.fromEntries(Object.keys(values).map((name) => [name, { S: name }]));
+    parsed = JSON.stringify(check({ ...input, ExpressionAttributeValues: names })['_condition']);
+    conditions.set(text, parsed);
+  }
+  const fill = (_key: string, node: { S?: string } | null): unknown => (node?.S && values[node.S]) ?? node;
+  return { ...check(rest), _condition: JSON.parse(parsed, fill) as object };
 }
 
 function asSdkError(error: unknown): unknown {

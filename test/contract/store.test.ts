@@ -1,3 +1,6 @@
+import { randomBytes } from 'node:crypto';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, describe, expect, it } from 'vitest';
 import { keys } from '../../lib/keys.ts';
@@ -5,8 +8,9 @@ import { openDatabase } from '../../lib/local/database.ts';
 import { createDynamoStore } from '../../lib/store/dynamodb.ts';
 import { encodeRow } from '../../lib/store/items.ts';
 import { TABLE_SHAPE } from '../../lib/store/table.ts';
+import { until } from '../bed/processes.ts';
 import { createMemoryStore } from '../simulation/store.ts';
-import { unique } from '../support/bed.ts';
+import { scratch, unique } from '../support/bed.ts';
 
 const database = await openDatabase({ TableName: 'test', ...TABLE_SHAPE });
 afterAll(() => database.close());
@@ -82,4 +86,20 @@ it('shows a tick a first try that is behind any number of older retries', async 
     dynamo.put(keys.target('crowded', { namespace: 'a', secret }), { timers: { renew }, setback }, undefined);
   await Promise.all([put('fresh', 20), ...['a', 'b', 'c'].map((secret) => put(secret, 10, { attempts: 1 }))]);
   expect((await dynamo.due('renewal', 50, 2)).map(({ name }) => name)).toContain('a/fresh');
+});
+
+it('gives back the disk that overwritten items took, though they were listed in between', async (test) => {
+  const path = scratch();
+  const onDisk = await openDatabase({ TableName: 'test', ...TABLE_SHAPE }, path);
+  test.onTestFinished(() => onDisk.close());
+  const store = createDynamoStore(onDisk.client, 'test');
+  const key = keys.lock('large');
+  await store.put({ ...key, name: 'second' }, { timers: {} }, undefined);
+  // 100 MB in all. A list that stops at its limit and one that runs to the end finish in different ways.
+  for (let round = 0, row; round < 500; round++) {
+    row = await store.put(key, { timers: {}, filling: randomBytes(150_000).toString('base64') }, row?.version);
+    await store.list('lock', key.group, { limit: round % 2 ? 1 : undefined });
+  }
+  const megabytes = () => readdirSync(path).reduce((sum, file) => sum + statSync(join(path, file)).size / 1e6, 0);
+  await expect(until('the files to be compacted', () => megabytes() < 70, 30_000)).resolves.toBe(true);
 });
