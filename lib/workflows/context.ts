@@ -1,17 +1,21 @@
 import { keys } from '../keys.ts';
 import type { Context } from '../policy/decide.ts';
 import { revisionsOf } from '../policy/plan.ts';
-import type { Services } from '../ports.ts';
-import type { Cluster, Issuer, Scan, Wanted } from '../records.ts';
-import { isSame, listAll } from './rows.ts';
+import type { Row, Services } from '../ports.ts';
+import type { Cluster, Records, Scan, Wanted } from '../records.ts';
+import { getEach, isSame, listAll } from './rows.ts';
 
 /** What holds for every cluster alike. */
 export type Fleet = Pick<Context, 'installation' | 'issuers' | 'paused'>;
 
-export async function loadFleet({ store, installation }: Services): Promise<Fleet> {
-  const [brake, rows] = await Promise.all([store.get(keys.brake()), listAll(store, 'issuer')]);
-  const issuers = new Map<string, Issuer>(rows.map(({ value }) => [value.name, value]));
-  return { installation, issuers, paused: brake?.value.paused ?? false };
+export async function loadFleet(services: Services): Promise<Fleet> {
+  const [brake, issuers] = await Promise.all([services.store.get(keys.brake()), listAll(services.store, 'issuer')]);
+  return fleetOf(services, brake?.value, issuers);
+}
+
+function fleetOf({ installation }: Services, brake: Records['brake'] | undefined, rows: Row<'issuer'>[]): Fleet {
+  const issuers = new Map(rows.map(({ value }) => [value.name, value]));
+  return { installation, issuers, paused: brake?.paused ?? false };
 }
 
 export function contextOf(fleet: Fleet, cluster: Cluster, scan: Scan | undefined): Context {
@@ -41,12 +45,11 @@ export function loadContext(services: Services, name: string, id: string): Promi
 
 async function readContext(services: Services, name: string, id: string): Promise<Context | undefined> {
   const { store } = services;
-  const [fleet, cluster, scan] = await Promise.all([
-    loadFleet(services),
-    store.get(keys.cluster(name)),
-    store.get(keys.scan(id)),
+  const [issuers, [brake, cluster, scan]] = await Promise.all([
+    listAll(store, 'issuer'),
+    getEach(store, keys.brake(), keys.cluster(name), keys.scan(id)),
   ]);
-  return cluster?.value.id === id ? contextOf(fleet, cluster.value, scan?.value) : undefined;
+  return cluster?.id === id ? contextOf(fleetOf(services, brake, issuers), cluster, scan) : undefined;
 }
 
 export function isSameContext(left: Context, right: Context, wanted: Wanted): boolean {

@@ -1,4 +1,5 @@
 import { Failure } from '../failure.ts';
+import { keys } from '../keys.ts';
 import type { Leaf, PairBytes } from '../pki/contents.ts';
 import { sha256 } from '../pki/digest.ts';
 import type { Renew } from '../policy/decide.ts';
@@ -45,7 +46,12 @@ export async function deliver(
     previous: previous ?? target.previous,
   };
   await save(attempt, 'deliver');
-  if (previous) {
+  // What we delivered ourselves is nearly always stored already, and looking is cheaper than sealing it again.
+  const isStored =
+    replaces &&
+    replaces === target.delivered?.fingerprint &&
+    (await services.store.get(keys.pair(lineageId, replaces)));
+  if (previous && !isStored) {
     await storePair(services, lineageId, previous, secret.pair, { leaf: replaces ? target.seen?.leaf : undefined });
   }
   const written = await cluster.write(

@@ -132,7 +132,7 @@ async function enlist(services: Services, row: Row<'target'>, context: Context):
   return update(services.store, row, (value) => {
     const unchanged = value && value.lineage?.id === row.value.lineage?.id;
     return unchanged && !isLeased(value, services.clock.now())
-      ? plan({ ...value, ...joined }, context, services.clock.now())
+      ? plan({ ...value, ...joined, queuedUntil: undefined }, context, services.clock.now())
       : undefined;
   });
 }

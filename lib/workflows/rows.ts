@@ -42,6 +42,15 @@ function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Reads records of several kinds in one call, and gives their values in the order of their keys. */
+export async function getEach<T extends Key[]>(
+  store: Store,
+  ...keys: T
+): Promise<{ [At in keyof T]: Records[T[At]['kind']] | undefined }> {
+  const rows = await store.getMany(keys);
+  return keys.map((key) => rows.find((row) => isSame(row.key, key))?.value) as never;
+}
+
 export async function listAll<K extends Kind>(
   store: Store,
   kind: K,

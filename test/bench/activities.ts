@@ -49,7 +49,7 @@ export async function meterCluster(bench: Bench) {
         }
 
         /** One at a time, as they come in a steady fleet. The request stands in for the tick's claim. */
-        async function oneOf(action: string): Promise<Usage> {
+        async function oneOf(action: string) {
           const usage = await stack.meter(async () => {
             for (const path of paths) {
               await ask(stack, 'POST', `${path}/${action}`);
@@ -57,7 +57,7 @@ export async function meterCluster(bench: Bench) {
             }
           });
           const { chores } = await live(1, 1);
-          return sumOf([usage(), chores], 1 / paths.length);
+          return { all: sumOf([usage(), chores], 1 / paths.length), worker: sumOf([usage('renew')], 1 / paths.length) };
         }
         // Before the clock moves far: the DNS server refuses signatures that are five minutes ahead.
         const renewal = await oneOf('renew');

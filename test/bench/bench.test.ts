@@ -29,6 +29,7 @@ it('runs every row of the benchmark at a small size, with the right counts', { t
     'First scan: pages of bodies': 1,
     'First scan: bodies read one by one': 0,
     'Unchanged scan: requests for bodies': 0,
+    'Table writes for queued chores in those hours': 0,
   });
   // Polls depend on how soon the CA is ready, so only the steps that no order can skip are certain.
   expect(values['ACME requests for each renewal']).toBeGreaterThanOrEqual(5);

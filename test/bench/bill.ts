@@ -19,8 +19,8 @@ export async function bill(bench: Bench): Promise<Result> {
   const stretches = (clusters * MONTH_MINUTES) / STEADY_MINUTES;
   const monthly = {
     'Scans, with their ARI polls': sumOf([cluster.scans, cluster.chores], stretches),
-    'Renewals, and tidying after them': sumOf([cluster.renewal, cluster.tidying], renewals),
-    Rehearsals: sumOf([cluster.rehearsal], renewals),
+    'Renewals, and tidying after them': sumOf([cluster.renewal.all, cluster.tidying], renewals),
+    Rehearsals: sumOf([cluster.rehearsal.all], renewals),
     tick: sumOf([usage('tick')], MONTH_MINUTES / minutes),
     monitor: sumOf([usage('monitor')], MONTH_MINUTES / minutes),
     notify: sumOf([usage('notify')], MONTH_MINUTES / minutes),
@@ -47,9 +47,13 @@ export async function bill(bench: Bench): Promise<Result> {
       ...Object.entries(monthly).map(([name, used]) => figure(`  ${name}`, total(costsOf(used)), 'USD')),
       ...Object.entries(fixed).map(([name, cost]) => figure(`  ${name}`, cost, 'USD')),
       figure("The same month, if run times stretch with Lambda's share of a core", throttled, 'USD'),
-      figure('DynamoDB calls for each renewal', cluster.renewal.tableCalls),
-      figure('  of which writes', cluster.renewal.tableWrites),
-      figure('DynamoDB calls for each rehearsal', cluster.rehearsal.tableCalls),
+      figure('DynamoDB calls for each renewal', cluster.renewal.worker.tableCalls),
+      figure('  of which writes', cluster.renewal.worker.tableWrites),
+      figure(
+        '  with the request, the first ARI poll and the tidying',
+        cluster.renewal.all.tableCalls + cluster.tidying.tableCalls,
+      ),
+      figure('DynamoDB calls for each rehearsal', cluster.rehearsal.worker.tableCalls),
       figure('Scans of a cluster in 6 hours', cluster.scans.invocations),
       figure("Each scan's read units", perScan.readUnits),
       figure("Each scan's write units", perScan.writeUnits),
