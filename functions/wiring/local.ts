@@ -64,7 +64,7 @@ export async function startLocalService(options: LocalOptions): Promise<LocalSer
   const database = await openDatabase({ TableName: TABLE, ...TABLE_SHAPE }, folder.tablePath);
   const queues = {
     scan: createLocalQueue({ batchSize: 1, concurrency: 8 }, consume),
-    renewal: createLocalQueue({ batchSize: 10, concurrency: 100 }, consume),
+    renewal: createLocalQueue({ batchSize: 10, concurrency: 200 }, consume),
   };
   const log = new Logger({ serviceName: 'certfleet' });
   const services: Services = {

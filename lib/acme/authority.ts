@@ -2,6 +2,7 @@ import acme from 'acme-client';
 import { z } from 'zod';
 import { Failure, isFailure } from '../failure.ts';
 import { retryAfter } from '../http.ts';
+import { signingRequest } from '../pki/signing-request.ts';
 import { isToken, type Method } from '../policy/solvers.ts';
 import type { AccountSettings, AcmeOrder, CertificateAuthority, Challenge } from '../ports.ts';
 import { type AcmeReply, parse } from './connection.ts';
@@ -107,9 +108,7 @@ export function createAuthority(account: AccountSettings): CertificateAuthority 
     },
 
     async finalize(order, names, privateKey, signal) {
-      // No common name: it is optional, and a long host name does not fit in one.
-      const [, request] = await acme.crypto.createCsr({ altNames: names }, privateKey);
-      const csr = acme.crypto.getPemBodyAsB64u(request);
+      const csr = signingRequest(names, privateKey).toString('base64url');
       return toOrder(order.url, await open(signal).api.apiRequest(order.finalize, { csr }));
     },
 

@@ -1,15 +1,19 @@
+import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { share } from '../pki/digest.ts';
 import { rankOf } from '../policy/priority.ts';
 import { wakeTime } from '../policy/waking.ts';
 import type { Lane, Row } from '../ports.ts';
-import type { Key, Kind, Records, WorkKind } from '../records.ts';
+import type { Key, Kind, Records, Target, WorkKind } from '../records.ts';
 
 export type Item = Record<string, AttributeValue>;
 
 const FORMAT = '1';
 /** Part of the stored format: it may grow, but items in a shard that was dropped would never wake. */
 const SHARDS = 4;
+
+/** zlib's default of 16 KB would be allocated for every item. */
+const ZLIB = { chunkSize: 2048 };
 
 /** Retries and chores have shards of their own, so that no backlog of theirs can hide a first try from a tick. */
 export function shardsOf(lane: Lane): string[] {
@@ -35,7 +39,7 @@ export function encodeRow({ key, version, value }: Row<Kind>): Item {
     ...encodeKey(key),
     format: { N: FORMAT },
     version: { S: version },
-    body: { S: JSON.stringify(value) },
+    body: encodeBody(key.kind, value),
   };
   const wakeAt = 'timers' in value ? wakeTime(value) : undefined;
   if (wakeAt === undefined) return item;
@@ -52,5 +56,18 @@ export function decodeRow<K extends Kind>(item: Item): Row<K> {
       `The ${key.kind} ${key.group}/${key.name} has format ${item.format?.N}; upgrade certfleet to read it.`,
     );
   }
-  return { key, version: String(item.version?.S), value: JSON.parse(String(item.body?.S)) as Records[K] };
+  return { key, version: String(item.version?.S), value: JSON.parse(decodeBody(item.body)) as Records[K] };
+}
+
+/**
+ * Every scan reads every target, and reads are charged by size. A target repeats its fingerprints, so this halves it.
+ * One that is leased is about to be written again, and is not worth the time.
+ */
+function encodeBody(kind: Kind, value: Records[Kind]): AttributeValue {
+  const json = JSON.stringify(value);
+  return kind === 'target' && !(value as Target).lease ? { B: deflateRawSync(json, ZLIB) } : { S: json };
+}
+
+function decodeBody(body: AttributeValue | undefined): string {
+  return body?.B ? inflateRawSync(body.B, ZLIB).toString() : String(body?.S);
 }

@@ -81,6 +81,15 @@ it('refuses to read an item of a later format', async () => {
   await expect(dynamo.get(key)).rejects.toThrow('upgrade certfleet');
 });
 
+it('stores a target at rest in less room than its JSON, and reads it back in each way', async () => {
+  const key = keys.target('packed', { namespace: 'a', secret: 'b' });
+  const value = { timers: {}, replaced: Array.from({ length: 8 }, () => 'é'.repeat(64)) };
+  const row = await dynamo.put(key, value, undefined);
+  expect(encodeRow(row).body.B.length).toBeLessThan(JSON.stringify(value).length / 2);
+  const { rows } = await dynamo.list('target', key.group);
+  expect([await dynamo.get(key), ...(await dynamo.getMany([key])), ...rows]).toEqual([row, row, row]);
+});
+
 it('shows a tick a first try that is behind any number of older retries', async () => {
   const put = (secret, renew, setback?) =>
     dynamo.put(keys.target('crowded', { namespace: 'a', secret }), { timers: { renew }, setback }, undefined);
