@@ -78,9 +78,7 @@ Resources:
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt RenewalQueue.Arn
-              - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: ${self:custom.grants.table}
+              - ${self:custom.grants.useTable}
               - ${self:custom.grants.leaveSettings}
               - Effect: Allow
                 Action: kms:Decrypt

@@ -28,7 +28,7 @@ export interface Inventory {
 const CONCURRENCY = { concurrency: 16, stopOnError: false };
 
 /**
- * Load it before reading any Secret. A row that then proves to have a newer sighting was written by a worker, and is
+ * Load it before reading any Secret, or what uses one. A row that then proves to have a newer sighting was written by a worker, and is
  * left alone. That is also why a row may be a moment out of date: every write of it is conditional.
  */
 export async function loadInventory(services: Services, clusterId: string): Promise<Inventory> {

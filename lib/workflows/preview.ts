@@ -42,15 +42,8 @@ export async function previewCluster(
         certManagerInstalled: await client.hasCertManager(signal),
       };
       const { used, apply } = await lookAround(client, clock, { ...context, namespaces }, signal);
-      for await (const findings of survey({
-        client,
-        clock,
-        namespaces,
-        known: () => Promise.resolve(new Map()),
-        used,
-        listed: new Set(),
-        signal,
-      })) {
+      const basis = Promise.resolve({ known: new Map<string, never>(), used });
+      for await (const findings of survey({ client, clock, namespaces, basis, listed: new Set(), signal })) {
         for (const finding of findings) {
           const { namespace, secret } = finding;
           const target = apply(withFinding({ cluster: name, namespace, secret, timers: {} }, finding, clock.now()));

@@ -20,7 +20,7 @@ import { publish } from './publish.ts';
 import { listAll, update } from './rows.ts';
 import { loadSilences } from './silences.ts';
 import { lookAround, UNSEEN } from './surroundings.ts';
-import { type Survey, survey } from './survey.ts';
+import { survey } from './survey.ts';
 import { watchAdvice } from './watch-advice.ts';
 
 /** A scan that fails, or dies, is tried again after this long at most. */
@@ -90,19 +90,17 @@ async function scan(services: Services, loaded: Context, lease: Lease<'scan'>): 
     const client = await clusterClient(services, settings.connection);
     context = { ...loaded, certManagerInstalled: await client.hasCertManager(signal) };
     const { namespaces } = settings;
-    surroundings = await lookAround(client, clock, { ...context, namespaces }, signal);
-    const known: Survey['known'] = async () => (await loading).rows;
-    for await (const findings of survey({
-      client,
-      clock,
-      namespaces,
-      known,
-      used: surroundings.used,
-      listed,
-      signal,
-    })) {
-      await (await loading).record(findings, context, surroundings).catch(note);
-    }
+    // Unlike the list of Secrets, what uses them is believed as it stands, so it must be newer than the rows.
+    const basis = loading.then(async ({ rows }) => {
+      surroundings = await lookAround(client, clock, { ...context, namespaces }, signal);
+      return { known: rows, used: surroundings.used };
+    });
+    const record = async (): Promise<void> => {
+      for await (const findings of survey({ client, clock, namespaces, basis, listed, signal })) {
+        await (await loading).record(findings, context, surroundings).catch(note);
+      }
+    };
+    await Promise.all([basis, record().finally(() => basis)]);
   }
 
   // The table and the cluster take about as long as each other, so they are asked at once.

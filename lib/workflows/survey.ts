@@ -15,10 +15,12 @@ export interface Survey {
   client: ClusterClient;
   clock: Clock;
   namespaces: string[] | undefined;
-  /** They may still be loading while metadata is listed, which is only a hint. No body is read until they are in. */
-  known: () => Promise<Known>;
-  /** Secrets that should be reported as gone if they are, though no target is known for them. */
-  used: SecretName[];
+  /** It may still be on its way while metadata is listed, which is only a hint. Nothing is read or found until it is in. */
+  basis: Promise<{
+    known: Known;
+    /** Secrets that should be reported as gone if they are, though no target is known for them. */
+    used: SecretName[];
+  }>;
   /** Filled in as the survey goes, so that one which fails still tells how far it got. */
   listed: Set<string>;
   signal: AbortSignal;
@@ -40,7 +42,7 @@ export function withFinding(target: Target, finding: Finding, now: number): Targ
 
 /** Yields what differs from `known`, reading no body that it already knows. Throws if it could not see everything. */
 export async function* survey(task: Survey): AsyncIterable<Finding[]> {
-  const { client, clock, namespaces, used, listed, signal } = task;
+  const { client, clock, namespaces, basis, listed, signal } = task;
   const enter = <T extends SecretName>(page: T[]): T[] => {
     for (const name of page) listed.add(nameOf(name));
     return page;
@@ -71,14 +73,14 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
   async function changesIn(namespace: string | undefined): Promise<SecretName[] | undefined> {
     const versions: SecretVersion[] = [];
     for await (const page of client.listVersions(namespace, signal)) versions.push(...enter(page));
-    const changed = newAmong(versions, await task.known());
+    const changed = newAmong(versions, (await basis).known);
     return changed.length <= Math.max(MOST_SINGLE_READS, versions.length / 10) ? changed : undefined;
   }
 
   async function* surveyScope(namespace: string | undefined): AsyncIterable<Finding[]> {
     const changed = await changesIn(namespace);
     if (changed) return yield* readEach(changed);
-    const known = await task.known();
+    const { known } = await basis;
     for await (const page of client.listSecrets(namespace, signal)) yield newAmong(enter(page), known).map(found);
   }
 
@@ -95,7 +97,7 @@ export async function* survey(task: Survey): AsyncIterable<Finding[]> {
   if (refusals.length > 0) throw refusals[0];
 
   // Even a complete list is only a snapshot, so the absence of a Secret that we have seen is confirmed by asking for it.
-  const known = await task.known();
+  const { known, used } = await basis;
   const unlisted = [
     ...[...known].flatMap(([name, { value }]) => (listed.has(name) ? [] : value)),
     ...used.filter((name) => !known.has(nameOf(name)) && !listed.has(nameOf(name))),

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { MINUTE } from '../../lib/time.ts';
 import { createCustom } from '../bed/custom-resources.ts';
+import { until } from '../bed/processes.ts';
 import { describeWithServers, DUE, newTenant, OPTED_IN } from '../support/bed.ts';
 import { expectIssued, useIssuance } from '../support/fleet.ts';
 import { newRig, type Rig } from '../support/rig.ts';
@@ -18,6 +19,22 @@ describeWithServers('Secrets that an Ingress or Gateway asks for', () => {
       metadata: { name, annotations },
       spec: { tls: tls(rig, hosts), rules: [{ host: 'any.test' }] },
     });
+
+  it('keeps a request for a new Ingress that comes while a scan is loading its rows (P5)', async () => {
+    const rig = await newRig(issuance);
+    const { store } = rig.services;
+    const list = store.list.bind(store);
+    store.list = async (kind, ...rest) => {
+      if (kind !== 'target') return list(kind, ...rest);
+      store.list = list;
+      await until('the Secrets to be listed', () => rig.proxy.log.some(({ path }) => path.includes('/secrets?')));
+      await addIngress(rig, 'shop', ['a']);
+      expect(await rig.api('POST', `${rig.path('web')}/renew`)).toMatchObject({ status: 202 });
+      return list(kind, ...rest);
+    };
+    await rig.drain();
+    await holds(rig, 'a');
+  });
 
   it('creates the Secret, reissues when hosts change, puts it back without an order, and forgets it when nothing asks', async () => {
     const rig = await newRig(issuance);
