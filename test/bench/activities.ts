@@ -17,6 +17,13 @@ export async function meterCluster(bench: Bench) {
   const cluster = await bench.cluster();
   const batch = await plant(cluster, perCluster);
   const { namespace, secrets } = batch;
+  // What uses a Secret is part of its row, which every scan reads.
+  for (const { name, host } of secrets) {
+    await cluster.admin.request('POST', `/apis/networking.k8s.io/v1/namespaces/${namespace}/ingresses`, {
+      metadata: { name },
+      spec: { tls: [{ secretName: name, hosts: [host] }], rules: [{ host }] },
+    });
+  }
   const paths = secrets
     .slice(0, billedRenewals)
     .map(({ name }) => `/v1/clusters/bench/certificates/${namespace}/${name}`);
@@ -75,6 +82,7 @@ export async function meterCluster(bench: Bench) {
         const steady = await live(STEADY_MINUTES, minutesPerTick);
         const polls = pebble.proxy.log.slice(from).filter(({ path }) => path.includes('renewalInfo')).length;
         assert(polls > 0, 'ARI was not polled.');
+        assert.equal(steady.scans.invocations, STEADY_MINUTES / Math.max(5, minutesPerTick), 'Scans were skipped.');
         assert.equal(pebble.issued(), perCluster + paths.length);
         await checkRenewed(cluster, batch, pebble.root);
         await checkInventory(stack, perCluster);

@@ -31,11 +31,13 @@ it('runs every row of the benchmark at a small size, with the right counts', { t
     'Unchanged scan: requests for bodies': 0,
     'Table writes for queued chores in those hours': 0,
   });
-  // Polls depend on how soon the CA is ready, so only the steps that no order can skip are certain.
-  expect(values['ACME requests for each renewal']).toBeGreaterThanOrEqual(5);
+  // Polls depend on how soon the CA is ready, so only the other requests have a count that is certain.
+  expect(values['  of which are no poll']).toBeGreaterThanOrEqual(5);
+  expect(values['  of which are no poll']).toBeLessThanOrEqual(7);
   expect(values['Unchanged scan: table writes']).toBeLessThanOrEqual(3);
-  expect(values['DynamoDB calls for each renewal']).toBeGreaterThan(0);
-  const [fewer, more] = figures.filter(({ name }) => name.startsWith("An idle tick's table calls"));
-  expect(more?.value).toBe(fewer?.value);
+  expect(values['DynamoDB calls for each renewal']).toBeGreaterThan(10);
+  expect(values['DynamoDB calls for each renewal']).toBeLessThanOrEqual(32);
+  const idleTicks = figures.filter(({ name }) => name.startsWith("An idle tick's table calls"));
+  expect(idleTicks.map(({ value }) => value)).toEqual([18, 18]);
   expect(rows.cold?.figures.filter(({ met }) => met === false)).toEqual([]);
 });

@@ -8,6 +8,9 @@ const RENEWAL_MINUTES = 60 * 24 * 60;
 /** Five pollers for each queue, each waiting 20 s. */
 const IDLE_POLLS_A_MINUTE = 5 * 3;
 
+/** A function that has yet to meet a cluster opens its credential. Lambda is taken to start this many for scans in a day. */
+const SCAN_CONTAINERS_A_DAY = 5 * 12;
+
 const total = (costs: Record<string, number>) => Object.values(costs).reduce((sum, cost) => sum + cost, 0);
 
 export async function bill(bench: Bench): Promise<Result> {
@@ -19,6 +22,7 @@ export async function bill(bench: Bench): Promise<Result> {
   const stretches = (clusters * MONTH_MINUTES) / STEADY_MINUTES;
   const monthly = {
     'Scans, with their ARI polls': sumOf([cluster.scans, cluster.chores], stretches),
+    "Opening clusters' credentials for scans": sumOf([{ keyRequests: clusters * SCAN_CONTAINERS_A_DAY }], 730 / 24),
     'Renewals, and tidying after them': sumOf([cluster.renewal.all, cluster.tidying], renewals),
     Rehearsals: sumOf([cluster.rehearsal.all], renewals),
     tick: sumOf([usage('tick')], MONTH_MINUTES / minutes),
@@ -54,7 +58,6 @@ export async function bill(bench: Bench): Promise<Result> {
         cluster.renewal.all.tableCalls + cluster.tidying.tableCalls,
       ),
       figure('DynamoDB calls for each rehearsal', cluster.rehearsal.worker.tableCalls),
-      figure('Scans of a cluster in 6 hours', cluster.scans.invocations),
       figure("Each scan's read units", perScan.readUnits),
       figure("Each scan's write units", perScan.writeUnits),
       figure("Each scan's time", perScan.seconds * 1000, 'ms'),
@@ -67,7 +70,8 @@ export async function bill(bench: Bench): Promise<Result> {
         return `${name}: ${parts.join(', ')}.`;
       }),
       'One run. Prices are those of us-east-1 in 2024, on arm64, with no free tier. A month has 730 hours.',
-      'Scans are one real cluster over 6 simulated hours, multiplied. Its ARI polls fall due together, so they batch well.',
+      'Scans are one real cluster over 6 simulated hours, multiplied. Each Secret has an Ingress, and has been renewed once or twice. Its ARI polls fall due together, so they batch well.',
+      `Opening credentials is not counted but assumed: 5 scan functions at a time, each replaced every 2 hours, and each meeting every cluster. If no scan found a client ready it would be ${shown(cluster.scans.invocations * stretches * PRICES.keyRequest)} USD.`,
       `Each certificate has a renewal and a rehearsal in 60 days. Each is the mean of ${billedRenewals}, asked for one at a time through the API. The API's calls are included, and so is the first ARI poll of the new certificate.`,
       `tick, monitor and notify are metered for ${minutes} simulated minutes with ${clusters} stand-in clusters, and no channel.`,
       "Run times are warm, on this machine's cores, with loopback's delays and none of a real CA's or DNS's. DynamoDB is dynalite; SQS, KMS and EventBridge are answered from memory.",

@@ -1,9 +1,10 @@
-import assert from 'node:assert/strict';
 import { until } from '../bed/processes.ts';
-import { ask, type Bench } from './bench.ts';
+import { ask, type Bench, ISSUER } from './bench.ts';
+import { withIssuance } from './contestants.ts';
 import { type Figure, figure, type Result } from './figures.ts';
 import { repeat } from './measuring.ts';
 import { type Stack, withStack } from './stack.ts';
+import { withFleet } from './stand-in.ts';
 
 const REPORT_LOADS = ['--import', new URL('report-loads.mjs', import.meta.url).href];
 const CLIENTS = { Kubernetes: /@kubernetes\/client-node|lib\/kubernetes\//, ACME: /acme-client|lib\/acme\// };
@@ -36,22 +37,32 @@ export async function cold(bench: Bench): Promise<Result> {
       );
     }
     await ask(stack, 'GET', '/v1/status');
-    figures.push(clientsIn('api: clients after a status request', (await loadedBy(stack, 'api')).sources, true));
-
-    // Shows that the patterns still match where the clients are.
-    const { files } = await stack.running('renew');
-    const everything = Object.values(files)
-      .map((bytes) => Buffer.from(bytes).toString())
-      .join();
-    for (const [client, pattern] of Object.entries(CLIENTS)) {
-      assert(pattern.test(everything), `No ${client} client was found.`);
+    await stack.invoke('tick');
+    await stack.invoke('notify');
+    await stack.invoke('challenge', {
+      rawPath: '/.well-known/acme-challenge/0123456789abcdefghijkl',
+      requestContext: { http: { method: 'GET' } },
+    });
+    for (const name of LIGHT) {
+      figures.push(clientsIn(`${name}: clients after a first call`, (await loadedBy(stack, name)).sources, true));
     }
+
+    // These routes need the clients, which shows that the benchmark would see them.
+    await withIssuance(bench, async (issuance) => {
+      await ask(stack, 'PUT', `/v1/issuers/${ISSUER}`, issuance.issuer());
+      await withFleet(stack, [], 1, () => Promise.resolve());
+    });
+    await until('api to name the files of both clients', async () => {
+      const { sources } = await loadedBy(stack, 'api');
+      return Object.values(CLIENTS).every((pattern) => pattern.test(sources));
+    });
     return figures;
   };
   return {
     figures: await withStack(bench, 'cold', inspect, () => REPORT_LOADS),
     notes: [
       "Load time is the import of the handler, on a whole core and without Node's own start. Clients are read from the source maps of the files that Node loaded.",
+      "api's first call is GET /v1/status. It loads both clients to register an issuer and a cluster.",
     ],
   };
 }

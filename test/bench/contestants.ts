@@ -14,7 +14,6 @@ import { ask, type Bench, ISSUER } from './bench.ts';
 import type { Batch } from './secrets.ts';
 
 const BARE_CLIENT = fileURLToPath(new URL('bare-client.ts', import.meta.url));
-export const LEGO_PROCESSES = 32;
 
 /** A CA and a zone with no past. Nonces are never refused, so that counts of requests are the client's own doing. */
 export async function withIssuance<T>(bench: Bench, use: (issuance: Issuance) => Promise<T>, options?: PebbleOptions) {
@@ -89,7 +88,7 @@ export async function prepareLego(bench: Bench, { pebble, knot }: Issuance) {
   // Only an order makes it register, and parallel processes would each make an account.
   await obtain(`account.${ZONE}`);
 
-  return ({ namespace, secrets }: Batch) =>
+  return ({ namespace, secrets }: Batch, concurrency: number) =>
     pMap(
       secrets,
       async ({ name, host }) => {
@@ -98,6 +97,6 @@ export async function prepareLego(bench: Bench, { pebble, knot }: Issuance) {
         const stringData = { 'tls.crt': await file('crt'), 'tls.key': await file('key') };
         await admin.request('PATCH', `/api/v1/namespaces/${namespace}/secrets/${name}`, { stringData });
       },
-      { concurrency: LEGO_PROCESSES },
+      { concurrency },
     );
 }

@@ -1,6 +1,6 @@
 export interface Figure {
   name: string;
-  /** The median, where there are samples. */
+  /** Where there are samples, their median or the highest. */
   value: number | string;
   unit: string;
   samples?: number[];
@@ -23,6 +23,11 @@ export function figure(name: string, measured: number | number[], unit = ''): Fi
   return Array.isArray(measured)
     ? { name, value: median(measured), unit, samples: measured }
     : { name, value: measured, unit };
+}
+
+/** For a bound that no run may pass. */
+export function highest(name: string, samples: number[], unit = ''): Figure {
+  return { name, value: Math.max(...samples), unit, samples };
 }
 
 const COMPARISONS = {

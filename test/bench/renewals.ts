@@ -3,8 +3,8 @@ import { until } from '../bed/processes.ts';
 import type { Issuance } from '../bed/servers.ts';
 import type { Service } from '../bed/service.ts';
 import { ask, type Bench, RULES, tap } from './bench.ts';
-import { LEGO_PROCESSES, prepareLego, withBareClient, withIssuance, withServe } from './contestants.ts';
-import { figure, held, median, type Result, shown } from './figures.ts';
+import { prepareLego, withBareClient, withIssuance, withServe } from './contestants.ts';
+import { figure, held, highest, median, type Result, shown } from './figures.ts';
 import { peakMegabytes, repeat } from './measuring.ts';
 import { type Batch, checkRenewed, plant, secondsToWrite } from './secrets.ts';
 
@@ -21,9 +21,10 @@ export async function renewals(bench: Bench): Promise<Result> {
       ),
     );
     progress(`run ${run}: the bare client, ${shown(bare.rate)} a second`);
-    const lego = await withIssuance(bench, async (issuance) =>
-      race(bench, issuance, sizes.legoRenewals, await prepareLego(bench, issuance)),
-    );
+    const lego = await withIssuance(bench, async (issuance) => {
+      const renew = await prepareLego(bench, issuance);
+      return race(bench, issuance, sizes.legoRenewals, (batch) => renew(batch, sizes.legoProcesses));
+    });
     progress(`run ${run}: lego, ${shown(lego.rate)} a second`);
     assert.deepEqual([bare.issued, lego.issued], [sizes.renewals, sizes.legoRenewals]);
     return { serve, bare, lego };
@@ -33,25 +34,24 @@ export async function renewals(bench: Bench): Promise<Result> {
   await throughServe(bench, 'renewals-counted', sizes.countedRenewals, connection).finally(() => proxy.stop());
   const writes = proxy.log.filter(({ method, path }) => method !== 'GET' && !path.includes('accessreviews')).length;
 
-  const of = (who: 'serve' | 'bare' | 'lego', what: 'rate' | 'requests' | 'issued') =>
+  const of = (who: 'serve' | 'bare' | 'lego', what: 'rate' | 'requests' | 'steps' | 'issued') =>
     rounds.map((round) => round[who][what]);
   const against = (who: 'bare' | 'lego') => median(of('serve', 'rate')) / median(of(who, 'rate'));
-  const issued = of('serve', 'issued');
   return {
     figures: [
       figure(`certfleet serve, ${shown(sizes.renewals)} due Secrets`, of('serve', 'rate'), 'a second'),
       figure(`Bare client, ${concurrency} at a time`, of('bare', 'rate'), 'a second'),
-      figure(`lego, ${LEGO_PROCESSES} at a time, ${sizes.legoRenewals} Secrets`, of('lego', 'rate'), 'a second'),
+      figure(
+        `lego, ${sizes.legoProcesses} at a time, ${shown(sizes.legoRenewals)} Secrets`,
+        of('lego', 'rate'),
+        'a second',
+      ),
       held(figure("Share of the bare client's rate", against('bare')), 'at least', 1 / 3),
       held(figure("Times lego's rate", against('lego')), 'over', 1),
+      held(highest('Certificates issued, at most', of('serve', 'issued')), 'exactly', sizes.renewals),
       held(
-        { ...figure('Certificates issued, at most', issued), value: Math.max(...issued) },
-        'exactly',
-        sizes.renewals,
-      ),
-      held(
-        figure(
-          'Peak memory',
+        highest(
+          'Peak memory, at most',
           rounds.map(({ serve }) => serve.megabytes),
           'MB',
         ),
@@ -59,6 +59,7 @@ export async function renewals(bench: Bench): Promise<Result> {
         400,
       ),
       held(figure('ACME requests for each renewal', of('serve', 'requests')), 'at most', 9),
+      figure('  of which are no poll', of('serve', 'steps')),
       figure('The same, bare client', of('bare', 'requests')),
       figure('The same, lego', of('lego', 'requests')),
       held(figure('Cluster writes for each renewal', writes / sizes.countedRenewals), 'at most', 3),
@@ -79,7 +80,14 @@ async function race(bench: Bench, { pebble }: Issuance, count: number, renew: (b
   const seconds = await secondsToWrite(cluster, batch, () => renew(batch));
   await checkRenewed(cluster, batch, pebble.root);
   const requests = pebble.proxy.log.slice(before.requests).filter(({ path }) => !path.includes('renewalInfo'));
-  return { rate: count / seconds, issued: pebble.issued() - before.issued, requests: requests.length / count };
+  const polls = requests.filter(({ path }) => path.startsWith('/my-order/'));
+  const issued = pebble.issued() - before.issued;
+  return {
+    rate: count / seconds,
+    issued,
+    requests: requests.length / count,
+    steps: (requests.length - polls.length) / count,
+  };
 }
 
 function throughServe(bench: Bench, label: string, count: number, connection: object) {
@@ -88,9 +96,8 @@ function throughServe(bench: Bench, label: string, count: number, connection: ob
       const raced = await race(bench, issuance, count, ({ namespace }) =>
         ask(service, 'PUT', '/v1/clusters/bench', { connection, namespaces: [namespace], rules: RULES }),
       );
-      const megabytes = peakMegabytes(service.child);
       await allSettled(service, count);
-      return { ...raced, megabytes };
+      return { ...raced, megabytes: peakMegabytes(service.child) };
     });
     // Counted once it has stopped, so that an order placed after the last write is not missed.
     return { ...result, issued: issuance.pebble.issued() };

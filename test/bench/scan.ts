@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import type { Proxy } from '../bed/proxy.ts';
 import { ask, type Bench, type Cluster, ISSUER, RULES, startCluster, tap } from './bench.ts';
 import { withIssuance } from './contestants.ts';
-import { figure, held, median, type Result, shown } from './figures.ts';
+import { figure, held, highest, median, type Result, shown } from './figures.ts';
 import { peakMegabytes, repeat } from './measuring.ts';
 import { plant, quietPair } from './secrets.ts';
 import { type Stack, withStack } from './stack.ts';
@@ -39,21 +39,22 @@ export async function scan(bench: Bench): Promise<Result> {
   return {
     figures: [
       figure(`First scan of ${shown(count)}`, of('first', 'seconds'), 's'),
-      held(figure('First scan: peak memory', of('first', 'megabytes'), 'MB'), 'under', 256),
+      held(highest('First scan: peak memory', of('first', 'megabytes'), 'MB'), 'under', 256),
       figure('First scan: pages of bodies', of('first', 'pages')),
-      held(figure('First scan: bodies read one by one', of('first', 'singles')), 'exactly', 0),
+      held(highest('First scan: bodies read one by one', of('first', 'singles')), 'exactly', 0),
       figure('First scan: table writes', of('first', 'tableWrites')),
       figure('Unchanged scan', direct, 's'),
       figure('  through the counting proxy', of('again', 'seconds'), 's'),
       figure('kubectl get secrets -A -o json', kubectl, 's'),
       held(figure('Times as fast as kubectl', median(kubectl) / median(direct)), 'at least', 3),
-      held(figure('Unchanged scan: requests for bodies', of('again', 'bodyRequests')), 'exactly', 0),
-      held(figure('Unchanged scan: table writes', of('again', 'tableWrites')), 'at most', 3),
+      held(highest('Unchanged scan: requests for bodies', of('again', 'bodyRequests')), 'exactly', 0),
+      held(highest('Unchanged scan: table writes', of('again', 'tableWrites')), 'at most', 3),
       figure('Unchanged scan: table read units', of('again', 'readUnits')),
     ],
     notes: [
       "The packaged scan function reaches the real API server through a counting proxy. For the race with kubectl, both go direct. A scan's time includes dynalite's.",
       'The Secrets are managed, with no renewal due: their certificates are young, and have no ARI. The unchanged scan is warm.',
+      'Memory, and the counts that have a target, are the highest of the runs.',
       'The chores that a first scan leaves, one for each Secret, are not run.',
     ],
   };

@@ -1,7 +1,8 @@
 export const FULL = {
   renewals: 1000,
-  /** lego is several times slower, and its rate is steady long before this. */
-  legoRenewals: 200,
+  legoRenewals: 1000,
+  /** With fewer, its pauses leave the cores idle. */
+  legoProcesses: 128,
   /** For finding the bare client's best concurrency. */
   trialRenewals: 150,
   concurrencies: [8, 24, 64],
@@ -21,6 +22,7 @@ export type Sizes = typeof FULL;
 export const SMALL: Sizes = {
   renewals: 6,
   legoRenewals: 1,
+  legoProcesses: 1,
   trialRenewals: 2,
   concurrencies: [4],
   countedRenewals: 3,

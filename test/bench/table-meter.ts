@@ -7,8 +7,9 @@ type Item = Record<string, Record<string, unknown>>;
 const OVERHEAD = 100;
 
 function sizeOf(item: Item): number {
-  return Object.entries(item).reduce((total, [name, { S, N, ...other }]) => {
+  return Object.entries(item).reduce((total, [name, { S, N, B, ...other }]) => {
     if (typeof N === 'string') return total + name.length + Math.ceil(N.length / 2) + 1;
+    if (typeof B === 'string') return total + name.length + Buffer.byteLength(B, 'base64');
     return total + name.length + Buffer.byteLength(typeof S === 'string' ? S : JSON.stringify(other));
   }, 0);
 }
