@@ -1,4 +1,4 @@
-import { fingerprintOf } from './fingerprint.ts';
+import { fingerprintOf } from '../lib/fingerprint.ts';
 import type { Kind, Settings } from './kinds.ts';
 import { paint } from './output.ts';
 import type { Path } from './yaml-file.ts';

@@ -1,4 +1,5 @@
 // A credential is sealed to the address that it is sent to. Changing the address in the table makes it useless.
+import { fingerprintOf } from '../fingerprint.ts';
 import { sha256 } from '../pki/digest.ts';
 import type { Binding, Sealer } from '../ports.ts';
 import type { ChannelSettings, Credential, Endpoint, Solver } from '../settings.ts';
@@ -37,7 +38,7 @@ export async function settle(
 ): Promise<Credential | undefined> {
   const kept = stored?.binding.subject === binding.subject ? stored.credential : undefined;
   if (given === undefined) return kept;
-  const fingerprint = `sha256:${sha256(given).slice(0, 32)}`;
+  const fingerprint = fingerprintOf(given);
   if (kept?.fingerprint === fingerprint && (await opens(sealer, kept, binding))) return kept;
   return { sealed: await sealer.seal(given, binding), fingerprint };
 }
