@@ -25,15 +25,14 @@ it('runs every row of the benchmark at a small size, with the right counts', { t
   const values = Object.fromEntries(figures.map(({ name, value }) => [name, value]));
   expect(values).toMatchObject({
     'Certificates issued, at most': SMALL.renewals,
+    // The rest depend on how soon the CA is ready, and on how many orders start at once.
+    '  besides polls, nonces and the directory': 5,
     'Cluster writes for each renewal': 3,
     'First scan: pages of bodies': 1,
     'First scan: bodies read one by one': 0,
     'Unchanged scan: requests for bodies': 0,
     'Table writes for queued chores in those hours': 0,
   });
-  // Polls depend on how soon the CA is ready, so only the other requests have a count that is certain.
-  expect(values['  of which are no poll']).toBeGreaterThanOrEqual(5);
-  expect(values['  of which are no poll']).toBeLessThanOrEqual(7);
   expect(values['Unchanged scan: table writes']).toBeLessThanOrEqual(3);
   expect(values['DynamoDB calls for each renewal']).toBeGreaterThan(10);
   expect(values['DynamoDB calls for each renewal']).toBeLessThanOrEqual(32);

@@ -59,7 +59,7 @@ export async function renewals(bench: Bench): Promise<Result> {
         400,
       ),
       held(figure('ACME requests for each renewal', of('serve', 'requests')), 'at most', 9),
-      figure('  of which are no poll', of('serve', 'steps')),
+      figure('  besides polls, nonces and the directory', of('serve', 'steps')),
       figure('The same, bare client', of('bare', 'requests')),
       figure('The same, lego', of('lego', 'requests')),
       held(figure('Cluster writes for each renewal', writes / sizes.countedRenewals), 'at most', 3),
@@ -80,13 +80,13 @@ async function race(bench: Bench, { pebble }: Issuance, count: number, renew: (b
   const seconds = await secondsToWrite(cluster, batch, () => renew(batch));
   await checkRenewed(cluster, batch, pebble.root);
   const requests = pebble.proxy.log.slice(before.requests).filter(({ path }) => !path.includes('renewalInfo'));
-  const polls = requests.filter(({ path }) => path.startsWith('/my-order/'));
+  const steps = requests.filter(({ method, path }) => method === 'POST' && !path.startsWith('/my-order/'));
   const issued = pebble.issued() - before.issued;
   return {
     rate: count / seconds,
     issued,
     requests: requests.length / count,
-    steps: (requests.length - polls.length) / count,
+    steps: steps.length / count,
   };
 }
 

@@ -25,6 +25,8 @@ const batchOf = (bodies) => ({
   Records: bodies.map((body, index) => ({ messageId: `m${index}`, body: JSON.stringify(body) })),
 });
 
+const toBase64 = (name, value) => (name === 'B' ? Buffer.from(value).toString('base64') : value);
+
 describeWithServers('faults of AWS', () => {
   const issuance = useIssuance();
   /** Plants due Secrets and runs the first scan, but nothing that the scan queues. */
@@ -111,9 +113,12 @@ describeWithServers('faults of AWS', () => {
         return [400, { __type: 'ProvisionedThroughputExceededException' }];
       }
       return DynamoDB.prototype[operation.replace(/^./, (first) => first.toLowerCase())]
-        .call(rig.database.client, JSON.parse(body))
+        .call(
+          rig.database.client,
+          JSON.parse(body, (name, value) => (name === 'B' ? Buffer.from(value, 'base64') : value)),
+        )
         .then(
-          (output) => [200, output],
+          (output) => [200, JSON.parse(JSON.stringify(output, toBase64))],
           ({ name }) => [400, { __type: name }],
         );
     });
